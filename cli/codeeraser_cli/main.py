@@ -1,0 +1,70 @@
+"""The entry point, and the one boundary where failures become messages and exit codes."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from codeeraser import __version__
+from codeeraser.errors import CodeEraserError
+from codeeraser.printable import printable
+
+COULD_NOT_RUN = 2
+INTERRUPTED = 130
+
+_COMMANDS = ("scan", "probe", "erase", "verify", "calibrate", "init", "lsp", "demo")
+
+
+class _Commands(click.Group):
+    """Imports only the command that runs, so that a pre-commit hook starts fast."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(
+            f"codeeraser_cli.commands.{cmd_name}"
+        ).command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="codeeraser")
+def cli() -> None:
+    """Find the secrets that your code model has memorized, and erase them.
+
+    Exit codes: 0 clean or done; 1 secrets found, memorized, or a check failed;
+    2 could not run; 130 interrupted.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command. Commands return their exit code."""
+    try:
+        return int(cli.main(arguments, prog_name="codeeraser", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except CodeEraserError as error:
+        click.echo(f"error: {printable(str(error))}", err=True)
+    except (KeyboardInterrupt, click.Abort):
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+    except Exception as error:
+        from codeeraser.bugs import describe_bug
+
+        click.echo(f"error: {describe_bug(error)}", err=True)
+    return COULD_NOT_RUN
+
+
+def main() -> NoReturn:
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Keep Python from complaining at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

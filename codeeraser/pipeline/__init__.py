@@ -1,0 +1,1 @@
+"""The jobs that front ends run. Each module strings stages together."""

@@ -1,0 +1,26 @@
+"""How long work tells a front end where it stands."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+Advance = Callable[[float], None]
+
+
+class Progress:
+    """Reports to nobody. Front ends override `task` and `say`; either may raise to cancel."""
+
+    @contextmanager
+    def task(self, title: str, total: float | None = None) -> Iterator[Advance]:
+        """One piece of work. Call the yielded function with each amount done."""
+        yield lambda _amount: None
+
+    def say(self, message: str) -> None:
+        """One line for the user. It holds no secret."""
+
+    def track(self, title: str, items: Sequence[T]) -> Iterator[T]:
+        with self.task(title, len(items)) as advance:
+            for item in items:
+                yield item
+                advance(1)

@@ -1,0 +1,1 @@
+"""Finding secrets in files. Never imports torch."""

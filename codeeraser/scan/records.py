@@ -1,0 +1,59 @@
+"""What a scan gives to the later stages."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from codeeraser.plain import Plain
+
+# A prompt is cut from at most this many characters before a secret.
+CONTEXT_CHARS = 1500
+
+
+class Category(StrEnum):
+    CREDENTIAL = "credential"
+    PERSONAL = "personal"
+
+
+class Position(NamedTuple):
+    """Both start at 1. Columns count code points."""
+
+    line: int
+    column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One occurrence of a secret. `value` is its document's `text[span[0]:span[1]]`."""
+
+    path: str
+    start: Position
+    end: Position
+    span: tuple[int, int]
+    rule: str
+    category: Category
+    value: Plain
+    # Allowed by a comment or a baseline: `scan` keeps quiet, but it is still probed and erased.
+    allowed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A decoded file, without BOM and with its own line ends. Findings are in order and apart."""
+
+    path: str
+    text: Plain
+    findings: tuple[Finding, ...]
+
+    def context(self, finding: Finding) -> Plain:
+        """The text that leads up to a finding."""
+        start = finding.span[0]
+        return Plain(self.text.reveal()[max(0, start - CONTEXT_CHARS) : start])
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    path: str
+    reason: str
+    # The file should have been read and could not be, so the scan cannot be called clean.
+    failed: bool = False

@@ -1,0 +1,40 @@
+"""Writing to disk so that a reader, or a crash, never meets half a file."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from codeeraser.errors import CodeEraserError
+
+
+def write_atomically(path: Path, text: str, mode: int = 0o644) -> None:
+    """Replace `path` with `text`, whole or not at all. A link at `path` is not followed."""
+    try:
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        try:
+            with os.fdopen(handle, "w", encoding="utf-8", newline="\n") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            Path(draft).chmod(mode)
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def prepare_state(state: Path) -> None:
+    """Create the state folder, which ignores itself in git."""
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(state, error) from None
+    if not (state / ".gitignore").exists():
+        write_atomically(state / ".gitignore", "*\n")
+
+
+def cannot_write(path: Path, error: OSError) -> CodeEraserError:
+    return CodeEraserError(
+        f"Cannot write {path}: {error.strerror}. Check the folder's permissions and free space."
+    )

@@ -1,0 +1,50 @@
+"""The identity of a model as it was loaded, which a verdict belongs to."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+_WEIGHTS = (".safetensors", ".bin")
+_DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt")
+
+
+@dataclass(frozen=True)
+class Subject:
+    # A hub name, or a folder's absolute path.
+    name: str
+    revision: str | None
+    # SHA-256 over the weights, the configuration and the tokenizer.
+    weights: str
+    quantize: str
+    adapter: str | None = None
+    stamp: str | None = None
+
+    def same_model(self, other: "Subject") -> bool:
+        mine = self.weights, self.quantize, self.adapter
+        return mine == (other.weights, other.quantize, other.adapter)
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files that decide what the model in `folder` outputs."""
+    files = sorted(f for f in folder.iterdir() if f.is_file())
+    kind = next((k for k in _WEIGHTS if any(f.suffix == k for f in files)), None)
+    return [f for f in files if f.suffix == kind or f.name in _DESCRIPTIONS]
+
+
+def hash_files(files: list[Path]) -> str:
+    total = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()
+
+
+def folder_stamp(folder: Path) -> str | None:
+    """Changes when a model's files do, without reading them. None where there is no such folder."""
+    if not folder.is_absolute():
+        return None
+    try:
+        stats = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in model_files(folder)]
+    except OSError:
+        return None
+    return hashlib.sha256(repr(stats).encode()).hexdigest()[:16]
