@@ -1,6 +1,6 @@
 """What a scan gives to the later stages."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -35,6 +35,8 @@ class Finding:
     value: Plain
     # Allowed by a comment or a baseline: `scan` keeps quiet, but it is still probed and erased.
     allowed: bool = False
+    # Set where the value was found in git's history and not in today's file.
+    commit: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,12 @@ class Document:
     path: str
     text: Plain
     findings: tuple[Finding, ...]
+    # A line was past the scanner's limits, so findings may be missing.
+    incomplete: bool = False
+    # For a version from git's history: the commit that added it, and its blob id. The blob id
+    # is an unkeyed hash of the secret's file, so it is never shown or stored.
+    commit: str | None = None
+    blob: str | None = field(default=None, repr=False)
 
     def context(self, finding: Finding) -> Plain:
         """The text that leads up to a finding."""

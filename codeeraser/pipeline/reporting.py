@@ -1,0 +1,130 @@
+"""The job of `scan`: findings, each with its verdict from the ledger and a masked excerpt."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from codeeraser.config import Settings
+from codeeraser.keys import Key, load_key
+from codeeraser.ledger import Standing, View, context_id, read_ledger
+from codeeraser.pipeline.scanning import Scope, scan_paths, with_warning
+from codeeraser.plain import Plain
+from codeeraser.progress import Progress
+from codeeraser.scan.allowlist import Allowlist
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.entries import LARGEST_FILE, Entry, too_large
+from codeeraser.scan.masking import Masker, Surroundings, surroundings
+from codeeraser.scan.records import Category, Document, Finding, Skipped
+from codeeraser.scan.rules import Rule
+from codeeraser.scan.workers import Result, scan_bytes
+from codeeraser.verdict import Status, Verdict
+
+STANDARD_INPUT = "-"
+
+
+class Listed(NamedTuple):
+    finding: Finding
+    fingerprint: str
+    standing: Standing
+    surroundings: Surroundings
+
+    @property
+    def status(self) -> Status:
+        return self.standing.verdict.status
+
+
+@dataclass(frozen=True)
+class Report:
+    listed: Sequence[Listed]
+    # The statuses of the findings that a comment or a baseline keeps out of `listed`.
+    allowed: Sequence[Status]
+    skipped: Sequence[Skipped]
+    files: int
+    rules: Mapping[str, Rule]
+    masker: Masker
+
+
+def report_on(
+    paths: Sequence[Path], settings: Settings, scope: Scope, progress: Progress
+) -> Report:
+    reporter = _Reporter(settings)
+    return reporter.report(
+        scan_paths(paths, settings, scope, personal=reporter.personal, progress=progress)
+    )
+
+
+def report_on_stream(stream: BinaryIO, settings: Settings) -> Report:
+    reporter = _Reporter(settings)
+    data = stream.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        return reporter.report([too_large(STANDARD_INPUT)])
+    entry = Entry(STANDARD_INPUT, len(data))
+    result = scan_bytes(data, entry, reporter.scanner, personal=reporter.personal)
+    return reporter.report(with_warning(result))
+
+
+def standing_of(
+    finding: Finding, fingerprint: str, document: Document, view: View, key: Key
+) -> Standing:
+    if not view.knows(fingerprint):
+        return Standing(Verdict(Status.UNPROBED))
+    return view.standing(fingerprint, context_id(key, document.context(finding), finding.value))
+
+
+class _Reporter:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.scanner = Scanner(settings.rules)
+        self._allowlist = Allowlist(settings.root, settings.baseline)
+        self._key = load_key(must_last=False)
+        self._view = read_ledger(settings.state, self._key).view(settings.model)
+        # Without a ledger no personal value can be memorized, so none need be looked for.
+        self.personal = settings.personal or bool(self._view.probings)
+
+    def report(self, results: Iterable[Result]) -> Report:
+        listed: list[Listed] = []
+        allowed: list[Status] = []
+        skipped: list[Skipped] = []
+        found: dict[tuple[str, Plain], Finding] = {}
+        files = 0
+        for result in results:
+            if isinstance(result, Skipped):
+                skipped.append(result)
+                continue
+            files += 1
+            if isinstance(result, Entry):
+                continue
+            kept = {f.span: f for f in self._allowlist.apply(result).findings}
+            # A secret that lived through many versions of a file is listed for one of them.
+            if result.commit:
+                kept = {s: f for s, f in kept.items() if (f.path, f.value) not in found}
+            for index, unmarked in enumerate(result.findings):
+                if (finding := kept.get(unmarked.span)) is None:
+                    continue
+                found[finding.path, finding.value] = finding
+                fingerprint = self._key.fingerprint(finding.value)
+                standing = standing_of(finding, fingerprint, result, self._view, self._key)
+                if not self._is_wanted(finding, standing.verdict.status):
+                    continue
+                if finding.allowed:
+                    allowed.append(standing.verdict.status)
+                else:
+                    listed.append(
+                        Listed(finding, fingerprint, standing, surroundings(result, index))
+                    )
+
+        masker = Masker(self.scanner, found.values())
+        shown = {path: masker.path(path) for path in {item.finding.path for item in listed}}
+        return Report(
+            [i._replace(finding=replace(i.finding, path=shown[i.finding.path])) for i in listed],
+            allowed,
+            sorted((replace(s, path=masker.path(s.path)) for s in skipped), key=lambda s: s.path),
+            files,
+            self.scanner.rules,
+            masker,
+        )
+
+    def _is_wanted(self, finding: Finding, status: Status) -> bool:
+        is_credential = finding.category is Category.CREDENTIAL
+        return is_credential or self._settings.personal or status is Status.MEMORIZED

@@ -1,0 +1,77 @@
+"""The committed list of findings that a team has accepted, or marked as not secrets."""
+
+import hmac
+import json
+import secrets
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.plain import Plain
+from codeeraser.storage import cannot_write, write_atomically
+
+FORMAT = 1
+
+
+class Mark(StrEnum):
+    ALLOWED = "allowed"
+    # Allowed, and found only in git's history, so that an update without it keeps the entry.
+    ALLOWED_IN_HISTORY = "allowed-in-history"
+    NOT_A_SECRET = "not-a-secret"
+
+
+class Item(NamedTuple):
+    """`path` and `rule` are for the reader; the hash of path and value is what is matched."""
+
+    path: str
+    rule: str
+    hash: str
+    mark: Mark
+
+
+class Baseline:
+    def __init__(self, salt: str | None = None, items: Iterable[Item] = ()) -> None:
+        self._salt = salt or secrets.token_hex(16)
+        self.items = {item.hash: item for item in items}
+
+    def hash(self, path: str, value: Plain) -> str:
+        message = f"{path}\0{value.reveal()}".encode(errors="surrogatepass")
+        return hmac.digest(self._salt.encode(), message, "sha256").hex()[:32]
+
+    def mark_of(self, path: str, value: Plain) -> Mark | None:
+        item = self.items.get(self.hash(path, value)) if self.items else None
+        return item.mark if item else None
+
+    def write(self, file: Path) -> None:
+        """One entry to a line, in order, so that branches merge."""
+        rows = ",".join(f"\n  {json.dumps(item._asdict())}" for item in sorted(self.items.values()))
+        head = f'"format": {FORMAT},\n "salt": {json.dumps(self._salt)}'
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise cannot_write(file, error) from None
+        write_atomically(file, f'{{\n {head},\n "findings": [{rows}\n ]\n}}\n')
+
+
+def read_baseline(file: Path) -> Baseline:
+    """An empty one if there is no such file."""
+    try:
+        data = json.loads(file.read_bytes())
+        if data["format"] > FORMAT:
+            raise CodeEraserError(f"{file} was written by a newer codeeraser. Upgrade this one.")
+        items = [
+            Item(str(row["path"]), str(row["rule"]), str(row["hash"]), Mark(row["mark"]))
+            for row in data["findings"]
+        ]
+        return Baseline(str(data["salt"]), items)
+    except FileNotFoundError:
+        return Baseline()
+    except OSError as error:
+        raise CodeEraserError(f"Cannot read {file}: {error.strerror}. Check it.") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise CodeEraserError(
+            f"The baseline {file} is damaged, perhaps by a merge. Restore it from git, or "
+            "delete it and run `codeeraser scan --update-baseline`."
+        ) from None

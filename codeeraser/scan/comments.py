@@ -1,0 +1,13 @@
+"""The comments that allow a finding, ours and those of detect-secrets and gitleaks."""
+
+import re
+
+from codeeraser.scan.lines import LineIndex
+
+_ALLOW = re.compile(
+    r"pragma: ?(?:allow|white)list[ -](nextline[ -])?secret|gitleaks:allow|codeeraser:allow"
+)
+
+
+def allowed_lines(text: str, lines: LineIndex) -> set[int]:
+    return {lines.position(match.start()).line + bool(match[1]) for match in _ALLOW.finditer(text)}

@@ -1,0 +1,124 @@
+"""Values that are secret because of the name they are given to."""
+
+import re
+import string
+from collections.abc import Iterable, Iterator
+
+from codeeraser.scan.detectors.names import KEYWORDS, Kind, kind_of, words_of
+from codeeraser.scan.detectors.source import Match, Source
+from codeeraser.scan.detectors.ties import Tied, value_after
+from codeeraser.scan.detectors.values import SHORTEST, UUID, is_secret, looks_random
+from codeeraser.scan.filetypes import Dialect
+from codeeraser.scan.syntax.literals import Place, name_given_to, place_of
+
+TRIGGER = f"(?i){'|'.join(KEYWORDS)}"
+
+_LONGEST_NAME = 100
+_NAME_CHARS = string.ascii_letters + string.digits + "_.-"
+_REST_OF_NAME = re.compile(r"[A-Za-z0-9_.ñÑ-]*+")
+# How far after a name a literal is still worth a parse, and what it must look like.
+_REACH = 240
+_NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`\d]{0,200}+\d)([^\s"'`]{8,200}+)\1""")
+_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +|base64:")
+_EXPRESSION = re.compile(r"[&*!@$-]{0,2}[A-Za-z_][\w.:>$-]*(?:[(\[<].*|[.,:)}\]]\W*[a-z_.]+\W.*)")
+
+
+def find_keyed(source: Source, hits: Iterable[int]) -> Iterator[Match]:
+    if source.type.lock_file:
+        return
+    text, dialect = source.text, source.type.dialect
+    searched = 0
+    for start, end in _names(source, hits):
+        name = text[start:end]
+        if (kind := kind_of(name)) is Kind.NONE:
+            continue
+        tied = value_after(text, start, end, dialect)
+        if tied and tied.end - tied.start >= SHORTEST and (span := _judge(source, name, tied)):
+            yield Match(*span, _rule(name), start)
+        elif dialect is Dialect.CODE and source.type.grammar:
+            for literal in _NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
+                searched = literal.end()
+                if match := _tie_by_syntax(source, literal.span(2), kind, start):
+                    yield match
+
+
+def _names(source: Source, hits: Iterable[int]) -> Iterator[tuple[int, int]]:
+    text = source.text
+    end = 0
+    for hit in source.rationed(hits):
+        if hit < end or not (rest := _REST_OF_NAME.match(text, hit)):
+            continue
+        end = rest.end()
+        before = text[max(0, hit - _LONGEST_NAME) : hit]
+        start = hit - len(before) + len(before.rstrip(_NAME_CHARS))
+        if end - start >= _LONGEST_NAME:
+            continue
+        if start and text[start - 1] == "\\" and text[start] in "nrt":
+            start += 1
+        while text[start] in "-.":
+            start += 1
+        yield start, end
+
+
+def _judge(source: Source, name: str, tied: Tied) -> tuple[int, int] | None:
+    text, dialect = source.text, source.type.dialect
+    start = scheme.end() if (scheme := _SCHEME.match(text, tied.start, tied.end)) else tied.start
+    value = text[start : tied.end]
+    kind = kind_of(name) if tied.certain else min(kind_of(name), Kind.SECRET)
+    if not is_secret(value, kind, name):
+        return None
+    if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
+        return None
+    if (
+        dialect is Dialect.SHELL
+        and text[tied.start - 1] != "'"
+        and re.search(r"(?<!\\)\$\w", value)
+    ):
+        # An expansion, unless it is plainly a generated password that nobody escaped.
+        if value.startswith("$") or not looks_random(value.partition("$")[2]):
+            return None
+    if not (tied.quoted or tied.certain) and _EXPRESSION.fullmatch(value):
+        return None
+    if dialect is not Dialect.CODE:
+        return start, tied.end
+    if not tied.quoted and not re.search(r"\d", value) and not value.isalpha():
+        return None
+    place = place_of(source.tree, (start, tied.end)) if source.tree else Place.UNKNOWN
+    if place is Place.CODE:
+        return None
+    if place is Place.LITERAL and _is_one_of_two(text, tied.start - len(name)):
+        return None
+    if place is Place.UNKNOWN and not tied.quoted and not _outlandish(value):
+        return None
+    return start, tied.end
+
+
+def _is_one_of_two(text: str, near: int) -> bool:
+    """`hidden ? "password" : "text1"` has a colon, and no key."""
+    return bool(re.search(r"""\s\?\s*["']\w*["']?\s*:?\s*["']?$""", text[max(0, near - 12) : near]))
+
+
+def _outlandish(value: str) -> bool:
+    """No programmer would call a variable this."""
+    return bool(re.fullmatch(r"[\w+/=!@#-]{12,}", value)) and looks_random(value)
+
+
+def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int) -> Match | None:
+    value = source.text[span[0] : span[1]]
+    if not is_secret(value, min(hint, Kind.SECRET)) or source.tree is None:
+        return None
+    if place_of(source.tree, span) is not Place.LITERAL:
+        return None
+    name = name_given_to(source.tree, source.text, span)
+    if name is None or not is_secret(value, min(kind_of(name), Kind.SECRET)):
+        return None
+    if kind_of(name) is Kind.KEY and UUID.fullmatch(value):
+        return None
+    return Match(*span, _rule(name), lead)
+
+
+def _rule(name: str) -> str:
+    is_password = any(
+        part in word for word in words_of(name) for part in ("pass", "pw", "contrase")
+    )
+    return "password" if is_password else "named-secret"

@@ -1,0 +1,126 @@
+"""Running a rule's regular expressions over the lines where its trigger was seen."""
+
+import base64
+import importlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from codeeraser.scan.detectors.names import Kind
+from codeeraser.scan.detectors.personal import is_public_address
+from codeeraser.scan.detectors.source import MOST_CANDIDATES, Match, Source
+from codeeraser.scan.detectors.values import is_placeholder, is_secret, looks_random
+from codeeraser.scan.lines import lines_holding
+from codeeraser.scan.rules import Rule
+
+_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-f]{2})$")
+_REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{48}")
+
+
+def find_by_pattern(rule: Rule, source: Source, hits: Iterable[int]) -> Iterator[Match]:
+    check = _CHECKS[rule.check]
+    for start, end in lines_holding(source.text, hits):
+        for pattern in _patterns(rule):
+            verdicts: dict[str, bool] = {}
+            for match in pattern.finditer(source.text, start, end):
+                if match[0] not in verdicts or rule.check in ("token", "address"):
+                    verdicts[match[0]] = check(match)
+                if verdicts[match[0]]:
+                    yield Match(*_span(rule, match), rule.id)
+                if len(verdicts) > MOST_CANDIDATES:
+                    source.overflowed = True
+                    break
+
+
+def find_by_users_pattern(rule: Rule, source: Source) -> Iterator[Match]:
+    for match in re.finditer(rule.pattern, source.text):
+        start, end = match.span(_secret_group(match))
+        if start < end:
+            yield Match(start, end, rule.id)
+
+
+@cache
+def _patterns(rule: Rule) -> tuple[re.Pattern[str], ...]:
+    if not rule.detector:
+        return (re.compile(rule.pattern, re.ASCII),)
+    # Importing detect-secrets takes longer than most scans, so it waits for a trigger.
+    module, name = rule.detector.split(".")
+    return tuple(
+        getattr(importlib.import_module(f"detect_secrets.plugins.{module}"), name).denylist
+    )
+
+
+def _secret_group(match: re.Match[str]) -> str | int:
+    groups = match.groupdict()
+    return next((name for name in groups if name.startswith("secret") and groups[name]), 0)
+
+
+def _span(rule: Rule, match: re.Match[str]) -> tuple[int, int]:
+    start, end = match.span(_secret_group(match))
+    # detect-secrets' patterns may stop short of a token's end.
+    if rule.detector and (rest := _REST_OF_TOKEN.match(match.string, end, end + 1024)):
+        end = rest.end()
+    return start, end
+
+
+def _value(match: re.Match[str]) -> str:
+    return match[_secret_group(match)]
+
+
+def _is_token(match: re.Match[str]) -> bool:
+    """It starts where a word does, and is not made up."""
+    text, start = match.string, match.start()
+    before = text[max(0, start - 6) : start]
+    joined = before[-1:].isascii() and before[-1:].isalnum() and text[start].isalnum()
+    if joined and not _ESCAPE.search(before) and not before.endswith("/bot"):
+        return False
+    # A short prefix turns up by chance in any long stretch of base64.
+    if before.endswith(("+", "/")) and start > 48 and _BASE64.fullmatch(text, start - 48, start):
+        return False
+    return not is_placeholder(_value(match))
+
+
+def _is_random_token(match: re.Match[str]) -> bool:
+    return _is_token(match) and looks_random(_value(match)[-32:])
+
+
+def _is_password(match: re.Match[str]) -> bool:
+    groups = match.groupdict()
+    return is_secret(_value(match), Kind.PASSWORD, groups.get("user") or "")
+
+
+def _is_key(match: re.Match[str]) -> bool:
+    return is_secret(_value(match), Kind.SECRET)
+
+
+def _decoded(text: str) -> bytes:
+    text = text.rstrip("=")
+    return base64.urlsafe_b64decode(text[: len(text) - (len(text) % 4 == 1)] + "==")
+
+
+def _is_jwt(match: re.Match[str]) -> bool:
+    header, payload, signature = match[0].split(".")[:3]
+    try:
+        is_json = isinstance(json.loads(_decoded(header)), dict)
+        # The example from jwt.io, which tutorials copy.
+        is_example = b'"sub":"1234567890","name":"John Doe"' in _decoded(payload)
+    except (ValueError, RecursionError):
+        return False
+    return is_json and not is_example and not is_placeholder(signature or payload or header)
+
+
+def _wraps_private_key(match: re.Match[str]) -> bool:
+    return b"PRIVATE KEY" in _decoded(match[0])
+
+
+_CHECKS: dict[str, Callable[[re.Match[str]], bool]] = {
+    "token": _is_token,
+    "random-token": _is_random_token,
+    "password": _is_password,
+    "key": _is_key,
+    "jwt": _is_jwt,
+    "wrapped-key": _wraps_private_key,
+    "address": is_public_address,
+}

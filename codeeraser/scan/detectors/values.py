@@ -1,0 +1,158 @@
+"""Telling a secret from a placeholder, a reference, a name or a sentence by its looks."""
+
+import re
+
+from codeeraser.scan.detectors.names import Kind, words_of
+
+SHORTEST = 6
+
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNSPEAKABLE = re.compile(
+    r"(?i)[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|j[^aeiousw]|[^aeiounrdb]j|[vz][^aeiouyz]"
+)
+_HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
+UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_TEMPLATE = re.compile(
+    r"""\$\{[\w.!#:-][^{}]{0,200}\}|\{\{[^{}]{1,200}\}\}|\{%|<%=?\ |<\?php|\#\{[\w@][^{}]{0,200}\}
+    |\$\([a-zA-Z_][\w./-]*[\ )]|%\(\w+\)[sd]|\\\([\w.]+\)|\$[A-Z]+_[A-Z_]+|\$env:
+    |(?:^|[\ :/=_.-])(?:\{[\w.\[\]'"()!:]*\}|%[sdvr]|<[A-Za-z_\ .-]+>)(?:$|[\ :/=_.@\\-])
+    |^(?:\$\{|\{\{|\$\(|`|@\{|\$\[)
+    |^(?:\$+(?:[A-Z_][A-Z0-9_]*|[a-z_.]+\d?|[a-z]+(?:[A-Z][a-z]+)+|(?:[A-Z][a-z]+)+)|%\w+%|@[\w.]+@
+        |__\w+__|<[\w\ .:/|'-]+>|\[+[A-Za-z_\ .-]+\]+|\(+[A-Za-z_\ ./-]+\)+|[:@\#][a-z_]+)$""",
+    re.VERBOSE,
+)
+_REFERENCE = re.compile(
+    r"""[a-z][a-z0-9+.-]*://|(?:arn|urn|vault|env|file|ssm|kms|secretsmanager|classpath|ref\+\w+):
+    |ENC[(\[]|\{cipher\}|\$ANSIBLE_VAULT|projects/[\w-]+/|@Microsoft\.KeyVault|encrypted:
+    |(?:process\.env|os\.environ|var|local|data|module|secrets|self|this|config|settings)\.\w
+    |(?:~|\.\.?|\$\w+)[/\\]|[A-Za-z]:\\|/(?:[a-z_.][\w.-]*/)+[\w.-]*$|/[a-z_-]+$
+    |[\w./\\-]+\.(?:pem|key|crt|cer|pub|p12|pfx|jks|json|ya?ml|txt|env|js|ts|py|html|png|svg)$
+    |[\w.+-]+@[a-z0-9.-]+\.(?:com|org|net|io)$|[~^<>=]*v?\d+\.\d+\.[\dx][\w.+-]*$
+    |\d{4}-\d\d-\d\d(?:$|[T\ ]\d)|\^.*\$$|.*\[[aA0]-[zZ9]|(?:\\+[xu][0-9a-fA-F]{2})""",
+    re.VERBOSE,
+)
+# Digests, and keys that are meant to be published.
+_PUBLIC = re.compile(
+    r"""\$(?:2[abxy]?|[156y]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|\{S?SHA\d*\}
+    |(?i:sha-?\d{1,3}|md5|h1|blake\w+)[-:=]|ssh-(?:rsa|dss|ed25519)\b|ecdsa-sha2|-----BEGIN
+    |AAAA[BCE][23][NV][zj]|MI[IG]..?.?[AM].{0,3}(?:NBgkq|CSqGS)|MFkwEwYH|MCowBQYD|LS0tLS1CRUdJTi
+    |pk_(?:live|test)_|age1[a-z0-9]{58}$|0x[0-9a-fA-F]{40}$|6L[\w-]{6}AAAAA""",
+    re.VERBOSE,
+)
+_FILLER_WORDS = re.compile(
+    r"(?i)example|placeholder|change[_ -]?(?:me|this|it\b)|replace[_ -]?(?:me|this|with)|redacted"
+    r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])|not[_ -]?a?[_ -]?real)"
+    r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}|\*{4}|\.{3}|…|•"
+)
+_RUN = re.compile(r"(.)\1{4,}")
+_STOCK_WORDS = frozenset(
+    ["password", "passwords", "passwd", "pass", "pwd", "passphrase", "secret", "secrets", "token", "tokens", "key", "keys", "api", "auth", "credential", "credentials", "my", "the", "a", "some", "test", "testing", "mock", "foo", "bar", "baz", "foobar", "abc", "xyz", "invalid", "wrong", "bad", "new", "old", "user", "username", "value", "string", "text", "hidden", "masked", "required", "optional", "none", "null", "nil", "undefined", "true", "false", "yes", "no", "default", "empty", "unset", "unknown", "disabled", "enabled", "boolean", "number", "integer", "object", "include", "omit", "same", "origin", "access", "refresh", "bearer", "basic", "client", "always", "never", "prompt", "random", "generate", "generated", "encrypted", "inherit", "write", "read"]
+)
+_SECRET_WORDS = frozenset(
+    ["password", "passwd", "pwd", "pass", "passphrase", "secret", "token", "key"]
+)
+_SENTENCE_WORDS = frozenset(
+    ["a", "an", "the", "is", "are", "was", "be", "to", "of", "for", "in", "on", "or", "and", "not", "no", "if", "with", "your", "you", "must", "please", "enter", "this", "that", "it", "de", "la", "le", "el", "du", "des", "da", "do", "der", "die", "das", "ist", "il", "di", "su", "tu", "un", "une", "en", "et", "y", "e"]
+)
+_ALPHABETS = "abcdefghijklmnopqrstuvwxyz 01234567890 0123456789abcdef qwertyuiop"
+# Lower-case or upper-case words, joined.
+_NAME = re.compile(
+    r"_*(?:[a-z]+\d{0,3}(?:[-_.:/]+(?:[a-z]+\d{0,3}|\d{1,4}[a-z]?))+"
+    r"|[A-Z]+\d{0,3}(?:[-_.:/]+(?:[A-Z]+\d{0,3}|\d{1,4}))+)_*|[A-Za-z_]+\d?(?:\.[A-Za-z_]+\d{0,2})+"
+)
+_DIGIT = re.compile(r"[0-9]")
+_SYMBOL = re.compile(r"[!@#$%^&*+?~=]")
+
+
+def is_secret(value: str, kind: Kind, name: str = "") -> bool:
+    """Whether `value`, given to a name of that kind, is likely a real secret."""
+    if kind is Kind.NONE or len(value) < (16, 8, SHORTEST)[kind - 1]:
+        return False
+    if " " in value or "\t" in value:
+        plausible = kind is Kind.PASSWORD and _is_passphrase(value)
+    elif kind is Kind.KEY:
+        plausible = bool(re.fullmatch(r"[\w+/=.:-]+", value, re.ASCII)) and looks_random(value)
+    elif kind is Kind.SECRET:
+        plausible = _is_more_than_a_name(value)
+    else:
+        plausible = _is_more_than_a_name(value) or _is_plain_password(value, name)
+    return plausible and not is_stand_in(value)
+
+
+def is_stand_in(value: str) -> bool:
+    """A template, a pointer to a secret, a digest, a public key or a made-up value."""
+    if _TEMPLATE.search(value) or _REFERENCE.match(value) or _PUBLIC.match(value):
+        return True
+    if is_placeholder(value) or _is_counting(value):
+        return True
+    # `test-token-1` and `password123`, but not `Secret#2291`.
+    stock = re.fullmatch(r"([A-Za-z_.:-]+?)[_-]?(?:\d|123\d*)?", value)
+    return bool(stock and _STOCK_WORDS.issuperset(words_of(stock[1])))
+
+
+def is_placeholder(value: str) -> bool:
+    """Made up, though it may have a real token's format."""
+    if _FILLER_WORDS.search(value):
+        return True
+    return len(_RUN.sub("", value)) < 0.6 * len(value) or len(set(value)) < 4
+
+
+def looks_random(value: str) -> bool:
+    """Whether words make up too little of `value` for a person to have written it."""
+    if _HEX.fullmatch(value) or UUID.fullmatch(value):
+        return not value.isdigit()
+    pieces = _PIECE.findall(value[:256])
+    letters = sum(len(piece) for piece in pieces if not piece.isdigit())
+    if letters * 4 < min(len(value), 256):
+        return False
+    spoken = sum(len(p) for p in pieces if len(p) > 2 and not _UNSPEAKABLE.search(p))
+    if _NAME.fullmatch(value) and max(map(len, pieces)) < 12 and spoken:
+        return False
+    return spoken < 0.65 * letters or len(pieces) * 2.6 > len(value[:256])
+
+
+def _is_more_than_a_name(value: str) -> bool:
+    has_digit = _DIGIT.search(value)
+    if not any(map(str.isalpha, value)):
+        return False
+    if _NAME.fullmatch(value) or not (has_digit or _SYMBOL.search(value[1:])):
+        return len(value) >= 12 and value.isascii() and looks_random(value)
+    return bool(has_digit) or (value.isascii() and not re.search(r"[(\[<|\\]\w{3}", value))
+
+
+def _is_plain_password(value: str, name: str) -> bool:
+    """Words or digits alone. Most such values are labels, or the names of fields."""
+    if value.isdigit():
+        return True
+    if not re.fullmatch(r"[!@#$%^&*]?[A-Za-z][\w.+-]*", value, re.ASCII):
+        return False
+    words = words_of(value)
+    if _SECRET_WORDS.intersection(words) and not re.search(r"\d\d", value):
+        return False
+    if set(words) <= set(words_of(name)) or re.fullmatch(r"[A-Z]+(?:_[A-Z0-9]+)+", value):
+        return False
+    # A capitalised word is the label of a password field, in some language.
+    return not (value.isalpha() and len(words) == 1 and value[0].isupper())
+
+
+def _is_passphrase(value: str) -> bool:
+    words = value.split()
+    lowered = {word.lower().strip(".,:!?") for word in words}
+    if len(words) > 8 or lowered & (_SENTENCE_WORDS | _STOCK_WORDS) or not value.isascii():
+        return False
+    if not all(re.fullmatch(r"[\w!@#$%^&*-]+", word) for word in words) or value != value.strip():
+        return False
+    return bool(_DIGIT.search(value)) or (len(words) >= 4 and value.islower())
+
+
+def _is_counting(value: str) -> bool:
+    """Mostly runs such as `abcd` and `1234`."""
+    text = value[:128].lower()
+    covered = {
+        index + step
+        for index in range(len(text) - 2)
+        if text[index : index + 3] in _ALPHABETS
+        for step in range(3)
+    }
+    return len(covered) >= 0.8 * len(text)

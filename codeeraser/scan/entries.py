@@ -1,0 +1,81 @@
+"""The things to scan, wherever they are kept, and reading them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.scan.decoding import HEAD_BYTES, is_binary
+from codeeraser.scan.records import Skipped
+
+LARGEST_FILE = 64 * 1024 * 1024
+BINARY = "binary"
+EXCLUDED = "excluded by the settings"
+
+
+class Entry(NamedTuple):
+    """A file on disk, or a blob of the git repository at `repository`."""
+
+    path: str
+    size: int
+    repository: str | None = None
+    blob: str | None = None
+    commit: str | None = None
+
+
+def shown_path(path: str | Path) -> str:
+    """Relative to the working directory, with forward slashes."""
+    try:
+        return os.path.relpath(path).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return Path(path).as_posix()
+
+
+def exclusion(patterns: Sequence[str], root: Path) -> Callable[[str], bool]:
+    """Whether a path is excluded. The patterns are gitignore's, and start at `root`."""
+    if not patterns:
+        return lambda _path: False
+    from pathspec import GitIgnoreSpec
+
+    try:
+        spec = GitIgnoreSpec.from_lines(patterns)
+    except ValueError as error:
+        raise CodeEraserError(
+            f"Bad 'exclude' setting: {error}. Write it as in .gitignore."
+        ) from None
+
+    def excluded(path: str) -> bool:
+        inside = path_in(root, path)
+        return not inside.startswith("../") and spec.match_file(inside + "/" * path.endswith("/"))
+
+    return excluded
+
+
+def path_in(root: Path, path: str) -> str:
+    try:
+        return os.path.relpath(path, root).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return f"../{path}"
+
+
+def read_files(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
+    for entry in entries:
+        try:
+            with open(entry.path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs more)
+                if entry.size > 8 * HEAD_BYTES:
+                    if is_binary(file.read(HEAD_BYTES)):
+                        yield Skipped(entry.path, BINARY)
+                        continue
+                    file.seek(0)
+                yield too_large(entry.path) if entry.size > LARGEST_FILE else file.readall()
+        except OSError as error:
+            yield unreadable(entry.path, error)
+
+
+def too_large(path: str) -> Skipped:
+    return Skipped(path, f"larger than {LARGEST_FILE >> 20} MB", failed=True)
+
+
+def unreadable(path: str, error: OSError) -> Skipped:
+    return Skipped(path, f"unreadable: {error.strerror}", failed=True)

@@ -1,0 +1,91 @@
+"""Listing the files under some paths, and saying why any other is left out."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.scan.entries import EXCLUDED, Entry, shown_path, unreadable
+from codeeraser.scan.ignores import Ignores
+from codeeraser.scan.records import Skipped
+
+_LINK = "symbolic link"
+_SPECIAL = "not a regular file"
+_VERSION_CONTROL = (".git", ".hg", ".svn")
+
+
+def list_files(
+    paths: Sequence[Path], root: Path, excluded: Callable[[str], bool]
+) -> list[Entry | Skipped]:
+    """Each file once, in order. A file that is named is read even if git ignores it."""
+    found: dict[str, Entry | Skipped] = {}
+    for path in paths:
+        for item in _listed(path, root, excluded):
+            if not isinstance(found.get(item.path), Entry):
+                found[item.path] = item
+    return [found[path] for path in sorted(found)]
+
+
+def _listed(path: Path, root: Path, excluded: Callable[[str], bool]) -> Iterator[Entry | Skipped]:
+    shown = shown_path(path.parent.resolve() / path.name if ".." in path.parts else path)
+    try:
+        status = path.stat()
+    except OSError as error:
+        if os.path.islink(path):  # noqa: PTH114 (Path.is_symlink can raise)
+            yield Skipped(shown, _LINK)
+        elif isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise CodeEraserError(f"There is no file or folder {shown}. Check the path.") from None
+        else:
+            yield unreadable(shown, error)
+        return
+    if stat.S_ISDIR(status.st_mode):
+        yield from _walk(shown, excluded)
+    elif excluded(shown):
+        yield Skipped(shown, EXCLUDED)
+    elif not stat.S_ISREG(status.st_mode):
+        yield Skipped(shown, f"{_SPECIAL}; to scan a pipe, pass - and use standard input", True)
+    elif path.is_symlink() and not path.resolve().is_relative_to(root):
+        yield Skipped(shown, f"{_LINK} that leads out of the tree")
+    else:
+        yield Entry(shown, status.st_size)
+
+
+def _walk(top: str, excluded: Callable[[str], bool]) -> Iterator[Entry | Skipped]:
+    here = Path.cwd()
+    pending: list[tuple[str, Ignores | None]] = [(top, None)]
+    while pending:
+        folder, outer = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                children = list(listing)
+        except OSError as error:
+            yield unreadable(f"{folder}/", error)
+            continue
+        # Coming down from above the working directory, `../here/x` is `x`.
+        if folder.startswith("..") and folder.endswith(f"/{here.name}"):
+            folder = shown_path(folder)
+        prefix = "" if folder == "." else f"{folder}/"
+        names = {child.name for child in children}
+        ignores = Ignores.inside(prefix, names, outer)
+        for child in children:
+            if child.name in _VERSION_CONTROL:
+                continue
+            path = prefix + child.name
+            try:
+                status = child.stat(follow_symlinks=False)
+            except OSError as error:
+                yield unreadable(path, error)
+                continue
+            is_folder = stat.S_ISDIR(status.st_mode)
+            marked = f"{path}/" if is_folder else path
+            if ignores.covers(marked):
+                yield Skipped(marked, "ignored by git")
+            elif excluded(marked):
+                yield Skipped(marked, EXCLUDED)
+            elif is_folder:
+                pending.append((path, ignores))
+            elif stat.S_ISREG(status.st_mode):
+                yield Entry(path, status.st_size)
+            else:
+                yield Skipped(path, _LINK if stat.S_ISLNK(status.st_mode) else _SPECIAL)

@@ -1,0 +1,79 @@
+"""What a file's name says about how to read it."""
+
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Dialect(Enum):
+    """What an unquoted word after `name =` is."""
+
+    CODE = auto()  # a variable
+    CONFIG = auto()  # a value, up to the end of the line
+    SHELL = auto()  # a value, up to a space
+    PROSE = auto()  # any of these
+
+
+class FileType(NamedTuple):
+    dialect: Dialect
+    grammar: str | None = None
+    # Written by a package manager, and full of digests.
+    lock_file: bool = False
+
+
+_GRAMMARS = {
+    "python": (Dialect.CODE, "py pyi pyw bzl"),
+    "javascript": (Dialect.CODE, "js jsx mjs cjs"),
+    "typescript": (Dialect.CODE, "ts mts cts"),
+    "tsx": (Dialect.CODE, "tsx"),
+    "go": (Dialect.CODE, "go"),
+    "java": (Dialect.CODE, "java"),
+    "rust": (Dialect.CODE, "rs"),
+    "c": (Dialect.CODE, "c"),
+    "cpp": (Dialect.CODE, "h cc cpp cxx hh hpp hxx cu cuh ino"),
+    "c_sharp": (Dialect.CODE, "cs"),
+    "ruby": (Dialect.CODE, "rb rake gemspec gemfile rakefile vagrantfile"),
+    "php": (Dialect.CODE, "php phtml"),
+    "kotlin": (Dialect.CODE, "kt kts"),
+    "swift": (Dialect.CODE, "swift"),
+    "hcl": (Dialect.CODE, "tf tfvars hcl"),
+    "json": (Dialect.CODE, "json jsonc ipynb tfstate"),
+    "bash": (Dialect.SHELL, "sh bash zsh ksh bashrc zshrc profile bash_profile envrc"),
+    "yaml": (Dialect.CONFIG, "yaml yml"),
+    "toml": (Dialect.CONFIG, "toml"),
+    "xml": (Dialect.PROSE, "xml config csproj props plist xsd xaml resx"),
+}
+_WITHOUT_GRAMMAR = {
+    Dialect.CODE: "scala groovy gradle dart lua pl pm r ex exs erl clj hs m mm vb fs ps1 psm1 "
+    "vue svelte jl zig sol pyx pxd map",
+    Dialect.CONFIG: "env ini cfg conf cnf properties npmrc yarnrc pypirc gitconfig s3cfg "
+    "credentials service flaskenv xcconfig",
+    Dialect.SHELL: "dockerfile containerfile makefile mk bat cmd fish procfile",
+}
+_TYPES = {
+    ending: FileType(dialect, grammar)
+    for grammar, (dialect, endings) in _GRAMMARS.items()
+    for ending in endings.split()
+} | {
+    ending: FileType(dialect)
+    for dialect, endings in _WITHOUT_GRAMMAR.items()
+    for ending in endings.split()
+}
+_UNKNOWN = FileType(Dialect.PROSE)
+_LOCK_FILE = re.compile(
+    r".*[.-]lock(?:file|\.json|\.yaml|\.hcl)?|npm-shrinkwrap\.json|go(?:\.work)?\.sum"
+    r"|package\.resolved|pylock.*\.toml"
+)
+_INTERPRETER = re.compile(r"#!.{0,60}?\b(python|node|ruby|php|(?:ba|z|k|da)?sh)[\d.]*\b")
+_INTERPRETED = {"python": "py", "node": "js", "ruby": "rb", "php": "php"}
+
+
+def file_type(path: str, text: str) -> FileType:
+    name = path.replace("\\", "/").rpartition("/")[2].lower()
+    # From the last ending to the first, for `.env.local`, `app.yaml.j2` and `Dockerfile.dev`.
+    found = next((_TYPES[part] for part in reversed(name.split(".")) if part in _TYPES), _UNKNOWN)
+    if name.endswith((".md", ".rst", ".html")):
+        return _UNKNOWN
+    if found is _UNKNOWN and (shebang := _INTERPRETER.match(text)):
+        return _TYPES[_INTERPRETED.get(shebang[1], "sh")]
+    return found._replace(lock_file=True) if _LOCK_FILE.fullmatch(name) else found

@@ -1,0 +1,130 @@
+"""Reading the index and the history, with plumbing commands only."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, shown_path, too_large
+from codeeraser.scan.records import Skipped
+
+# A repository's own configuration must not start a program, fetch, or hide an object.
+_GIT = ("git", "-c", "core.fsmonitor=false", "--no-replace-objects", "--literal-pathspecs")
+_VARIABLES = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
+# A hook is given these for its own repository; they would mislead git in any other.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_NOT_FILES = {b"120000": "symbolic link", b"160000": "submodule"}
+_RAW = ("-r", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d")
+
+Change = tuple[str | None, bytes, str, str]  # commit, mode, blob, path
+
+
+def git(folder: str, *arguments: str, feed: bytes = b"", index: str | None = None) -> bytes:
+    variables = {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES} | _VARIABLES
+    if index:
+        variables["GIT_INDEX_FILE"] = index
+    try:
+        command = [*_GIT, "-C", folder, *arguments]
+        done = subprocess.run(command, input=feed, capture_output=True, env=variables)
+    except OSError as error:
+        raise CodeEraserError(f"Cannot run git: {error.strerror}. Install it.") from None
+    if done.returncode:
+        # Git's own words could name a blob.
+        raise CodeEraserError(
+            f"`git {arguments[0]}` failed in {shown_path(folder)}. Run `git status` and "
+            "`git fsck` there to see why."
+        )
+    return done.stdout
+
+
+def list_staged(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list[Entry | Skipped]:
+    """The index's version of each file that the next commit adds or changes."""
+    items: list[Entry | Skipped] = []
+    for top, inside in _by_repository(paths, "--staged").items():
+        try:
+            base = git(top, "rev-parse", "--verify", "HEAD^{tree}")
+        except CodeEraserError:  # before the first commit
+            base = git(top, "hash-object", "-t", "tree", "--stdin")
+        # `git commit -a` and `git commit FILE` give their hook an index of their own.
+        index = os.environ.get("GIT_INDEX_FILE") if Path.cwd().is_relative_to(top) else None
+        options = "--cached", "--ita-invisible-in-index", *_RAW, base.decode().strip()
+        raw = git(top, "diff-index", *options, "--", *inside, index=index)
+        items += _entries(top, _changes(raw), excluded, each_blob_once=False)
+    return items
+
+
+def list_history(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list[Entry | Skipped]:
+    """Each blob that any branch, tag or stash has held, once, from the oldest to the newest."""
+    items: list[Entry | Skipped] = []
+    for top, inside in _by_repository(paths, "--history").items():
+        commits = git(top, "rev-list", "--all", "--reverse", "--topo-order")
+        raw = git(top, "diff-tree", "--stdin", "--root", "-m", *_RAW, "--", *inside, feed=commits)
+        items += _entries(top, _changes(raw), excluded, each_blob_once=True)
+        if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
+            reason = "older history is missing from this shallow clone; run `git fetch --unshallow`"
+            items.append(Skipped(shown_path(top), reason, failed=True))
+    return items
+
+
+def read_blobs(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
+    """The entries all belong to one repository."""
+    wanted = "".join(f"{entry.blob}\n" for entry in entries).encode()
+    data = git(str(entries[0].repository), "cat-file", "--batch", feed=wanted)
+    at = 0
+    for entry in entries:
+        at = data.index(b"\n", at) + 1
+        yield data[at : at + entry.size]
+        at += entry.size + 1
+
+
+def _by_repository(paths: Sequence[Path], option: str) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for given in paths:
+        # The path itself may be long deleted.
+        path = given.resolve()
+        top = next((p for p in (path, *path.parents) if os.path.lexists(p / ".git")), None)
+        if top is None:
+            raise CodeEraserError(
+                f"{option} needs a git repository, and {shown_path(given)} is not in one. "
+                f"Leave {option} out to scan the files as they are."
+            )
+        grouped.setdefault(str(top), []).append(path.relative_to(top).as_posix())
+    return grouped
+
+
+def _changes(raw: bytes) -> Iterator[Change]:
+    commit = None
+    fields = iter(raw.split(b"\0"))
+    for field in fields:
+        if field.startswith(b":"):
+            _, mode, _, blob, _ = field.split()
+            yield commit, mode, blob.decode(), os.fsdecode(next(fields))
+        elif field:
+            commit = field.decode().strip()
+
+
+def _entries(
+    top: str, changes: Iterator[Change], excluded: Callable[[str], bool], *, each_blob_once: bool
+) -> list[Entry | Skipped]:
+    skipped: dict[str, Skipped] = {}
+    wanted: dict[str, Entry] = {}
+    for commit, mode, blob, name in changes:
+        if each_blob_once and blob in wanted:
+            continue
+        path = shown_path(f"{top}/{name}")
+        if reason := _NOT_FILES.get(mode) or (excluded(path) and EXCLUDED):
+            skipped[path] = Skipped(path, reason)
+        else:
+            wanted[blob if each_blob_once else path] = Entry(path, 0, top, blob, commit)
+    names = "".join(f"{entry.blob}\n" for entry in wanted.values()).encode()
+    sizes = git(top, "cat-file", "--batch-check=%(objectsize)", feed=names).splitlines()
+    items: list[Entry | Skipped] = list(skipped.values())
+    for entry, size in zip(wanted.values(), sizes, strict=True):
+        if not size.isdigit():
+            items.append(Skipped(entry.path, "unmerged, or missing from this clone", failed=True))
+        elif int(size) > LARGEST_FILE:
+            items.append(too_large(entry.path))
+        else:
+            items.append(entry._replace(size=int(size)))
+    return items

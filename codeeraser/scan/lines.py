@@ -1,0 +1,48 @@
+r"""Offsets, lines and columns. Lines end at `\n`, `\r\n` or `\r`, and nowhere else."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+from codeeraser.scan.records import Position
+
+_BREAK = re.compile(r"\r\n?|\n")
+
+
+class LineIndex:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.starts = [0, *(match.end() for match in _BREAK.finditer(text))]
+
+    def position(self, offset: int) -> Position:
+        line = bisect_right(self.starts, offset)
+        return Position(line, offset - self.starts[line - 1] + 1)
+
+    def offset(self, position: Position) -> int:
+        return self.starts[position.line - 1] + position.column - 1
+
+    def line(self, number: int) -> str:
+        """The line of that number, without its line end."""
+        end = self.starts[number] if number < len(self.starts) else len(self._text)
+        return self._text[self.starts[number - 1] : end].rstrip("\r\n")
+
+
+def line_start(text: str, offset: int, floor: int = 0) -> int:
+    """Where the line that holds `offset` starts, looking back no further than `floor`."""
+    start = max(floor, 0, text.rfind("\n", max(floor, 0), offset) + 1)
+    return max(start, text.rfind("\r", start, offset) + 1)
+
+
+def line_end(text: str, offset: int) -> int:
+    match = _BREAK.search(text, offset)
+    return match.start() if match else len(text)
+
+
+def lines_holding(text: str, offsets: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The span of each line that holds one of these ascending offsets, once."""
+    end = -1
+    for offset in offsets:
+        if offset > end:
+            start = line_start(text, offset, end)
+            end = line_end(text, offset)
+            yield start, end

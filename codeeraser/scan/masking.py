@@ -1,0 +1,106 @@
+"""Keeping secrets out of the two things that a report quotes: excerpts and file names."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from codeeraser.plain import Plain
+from codeeraser.scan.detectors.names import Kind
+from codeeraser.scan.detectors.values import is_secret
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.lines import line_start
+from codeeraser.scan.records import Category, Document, Finding
+
+MASK = "********"
+
+_BEFORE, _AFTER = 72, 32
+# No piece of a known secret that is this long is shown.
+_PIECE = 8
+_HIDDEN = "\ud800"  # stands for a masked character; no decoded text holds a lone surrogate
+_HIDDEN_RUN = re.compile(f"{_HIDDEN}+")
+_WORD = re.compile(rf"""[^\s"'`=:,;()\[\]{{}}<>\\{_HIDDEN}]+""")
+_PERSONAL = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d")
+
+
+class Surroundings(NamedTuple):
+    """The text on a finding's line, on each side of it, with its document's findings blanked."""
+
+    before: Plain
+    after: Plain
+
+
+def surroundings(document: Document, index: int) -> Surroundings:
+    text, findings = document.text.reveal(), document.findings
+    start, end = findings[index].span
+    first = line_start(text, start, start - _BEFORE)
+    last = end + len(re.split(r"[\r\n]", text[end : end + _AFTER], maxsplit=1)[0])
+    before, after = list(text[first:start]), list(text[end:last])
+    for other in findings[max(0, index - _BEFORE) : index + _AFTER]:
+        for side, origin in ((before, first), (after, end)):
+            low, high = max(0, other.span[0] - origin), min(len(side), other.span[1] - origin)
+            if low < high:
+                side[low:high] = _HIDDEN * (high - low)
+    left, right = "".join(before), "".join(after)
+    # Half a word cannot be judged, so it is not shown.
+    if first and text[first - 1] not in "\r\n":
+        left = "..." + left[cut.end() if (cut := _WORD.match(left)) else 0 :]
+    if last < len(text) and text[last] not in "\r\n":
+        right = (
+            right[: len(right) - (cut.end() if (cut := _WORD.match(right[::-1])) else 0)] + "..."
+        )
+    return Surroundings(Plain(left.lstrip()), Plain(right.rstrip()))
+
+
+class Masker:
+    """Knows every value that a scan found, since one may turn up anywhere without its name."""
+
+    def __init__(self, scanner: Scanner, findings: Iterable[Finding]) -> None:
+        self._scanner = scanner
+        categories = {finding.value.reveal(): finding.category for finding in findings}
+        self._pieces = {
+            value[at : at + _PIECE]
+            for value, category in categories.items()
+            for at in range(
+                max(1, len(value) - _PIECE + 1) if category is Category.CREDENTIAL else 0
+            )
+        }
+        self._lengths = {len(piece) for piece in self._pieces}
+        # A folder that shares its name with the password `postgres` gives nothing away.
+        self._by_start: dict[str, list[str]] = {}
+        for value in categories:
+            if not value.isalpha() or is_secret(value, Kind.SECRET):
+                self._by_start.setdefault(value[:4], []).append(value)
+
+    def excerpt(self, side: Plain) -> str:
+        """One side of a finding. Whatever could be a secret is masked, found or not."""
+        text = side.reveal()
+        spans = [
+            (at, at + length)
+            for length in self._lengths
+            for at in range(len(text))
+            if text[at : at + length] in self._pieces
+        ]
+        spans += [
+            word.span()
+            for word in _WORD.finditer(text)
+            if _PERSONAL.search(word[0]) or is_secret(word[0], Kind.SECRET)
+        ]
+        return _masked(text, spans)
+
+    def path(self, path: str) -> str:
+        found = self._scanner.scan_text(path, "", personal=False).findings
+        spans = [finding.span for finding in found]
+        spans += [
+            (at, at + len(value))
+            for at in range(len(path) if self._by_start else 0)
+            for value in self._by_start.get(path[at : at + 4], ())
+            if path.startswith(value, at)
+        ]
+        return _masked(path, spans) if spans else path
+
+
+def _masked(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = _HIDDEN * len(characters[start:end])
+    return _HIDDEN_RUN.sub(MASK, "".join(characters))

@@ -1,0 +1,122 @@
+"""Telling a literal from code, and finding the name that a literal is given to."""
+
+import re
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Tree
+
+_MOST_LEVELS = 12
+_MOST_SIBLINGS = 64
+_BINDERS = {"=", ":", ":=", "=>", "==", "===", "!=", "!==", "||=", "??=", "?=", "to"}
+_NAME_FIELDS = ("left", "name", "key", "declarator", "pattern", "property")
+# Names that only say which part of a wrapper holds the value.
+_SLOTS = {"default", "defaultvalue", "default_value", "value", "fallback", "prod", "production"}
+# Calls that give back what they were given.
+_WRAPPER = re.compile(
+    r"(?i)(?:\[\]byte|some|str|string|bytes|from|of|new|field|secret(?:str|bytes|string)?"
+    r"|(?:unwrap_?)?or(?:_?else|_?default)?|coalesce|b64decode|fromhex|atob|sensitive)$"
+)
+_LOOKUP = re.compile(r"(?i)env|get|fetch|config|setting|option|flag|string")
+_LAST_NAME = re.compile(r"([\w.-]+)(?:\[\w*\])?\W*$")
+_CALLEE = re.compile(r"((?:\[\])?[\w.]+)!?\s*$")
+
+
+class Place(Enum):
+    LITERAL = auto()  # the whole of a string literal
+    EMBEDDED = auto()  # a part of a string or a comment
+    CODE = auto()
+    UNKNOWN = auto()
+
+
+def place_of(tree: "Tree", span: tuple[int, int]) -> Place:
+    node = tree.root_node.descendant_for_byte_range(*span)
+    if literal := _literal(node):
+        whole = span[0] - literal.start_byte <= 5 and literal.end_byte - span[1] <= 4
+        return Place.LITERAL if whole else Place.EMBEDDED
+    for _ in range(_MOST_LEVELS):
+        if node is None:
+            break
+        if node.is_error:
+            return Place.UNKNOWN
+        if "comment" in node.type or node.type in ("text", "jsx_text", "preproc_arg"):
+            return Place.EMBEDDED
+        if node.has_error:
+            return Place.UNKNOWN
+        if node.type.endswith(("_statement", "_declaration")):
+            break
+        node = node.parent
+    return Place.CODE
+
+
+def name_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> str | None:
+    """The variable, key or parameter that takes the literal at `span` as its value."""
+    node = _literal(tree.root_node.descendant_for_byte_range(*span))
+    for _ in range(_MOST_LEVELS):
+        if node is None or (parent := node.parent) is None or parent.is_error:
+            return None
+        kind = parent.type
+        if parent.child_count > _MOST_SIBLINGS:
+            return None
+        if kind == "block" and parent.children[0].type == "identifier":
+            return _last_name(text, parent.named_children[1])  # HCL: variable "name" { ... }
+        if name := _bound_name(text, parent, node):
+            if name.lower() not in _SLOTS:
+                return name
+        elif kind.endswith(("arguments", "argument_list")):
+            if not _passes_through(text, parent, node):
+                return None
+        elif any(part in kind for part in ("subscript", "index", "element_ref", "statement")):
+            return None
+        node = parent
+    return None
+
+
+def _literal(node: "Node | None") -> "Node | None":
+    """The string that holds `node`, unless an interpolation lies between them."""
+    found = None
+    for _ in range(4):
+        if node is None or "interpolation" in node.type or "substitution" in node.type:
+            break
+        if node.type != "concatenated_string" and any(
+            part in node.type for part in ("string", "heredoc", "nowdoc", "template_literal")
+        ):
+            found = node
+        node = node.parent
+    return found
+
+
+def _bound_name(text: str, parent: "Node", value: "Node") -> str | None:
+    if "conditional" in parent.type or "ternary" in parent.type:
+        return None
+    before = [child for child in parent.children if child.end_byte <= value.start_byte]
+    if len(before) < 2 or text[before[-1].start_byte : before[-1].end_byte] not in _BINDERS:
+        return None
+    fields = (parent.child_by_field_name(field) for field in _NAME_FIELDS)
+    target = next((node for node in fields if node and node != value), None)
+    if target is None:
+        target = before[-2]
+        if target.type == "variable_declaration":  # Kotlin keeps the type in here
+            target = target.children[0]
+    # `user, password = "a", "b"` pairs off by position.
+    if 1 < target.named_child_count == value.named_child_count and "list" in value.type:
+        return "?"
+    return _last_name(text, target)
+
+
+def _passes_through(text: str, arguments: "Node", argument: "Node") -> bool:
+    """Whether a call's result may be this argument: a wrapper, or a lookup's default."""
+    callee = _CALLEE.search(text[max(0, arguments.start_byte - 60) : arguments.start_byte])
+    if callee is None:
+        return False
+    if text.startswith("default", argument.start_byte):
+        return True
+    if argument == arguments.named_children[0]:
+        return bool(_WRAPPER.fullmatch(callee[1].rpartition(".")[2]))
+    return argument == arguments.named_children[1] and bool(_LOOKUP.search(callee[1]))
+
+
+def _last_name(text: str, node: "Node") -> str | None:
+    match = _LAST_NAME.search(text[max(node.start_byte, node.end_byte - 80) : node.end_byte])
+    return match[1] if match else None

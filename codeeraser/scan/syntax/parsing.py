@@ -1,0 +1,53 @@
+"""Parsing, within limits, into trees whose offsets count code points."""
+
+import importlib
+import re
+import time
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Tree
+
+MOST_PARSED_CHARS = 512 * 1024
+# Ordinary code of that size takes a fifth of this; error recovery on junk can take minutes.
+_MOST_CPU_SECONDS = 0.4
+_CHUNK = 1024
+
+_ENTRY_POINTS = {
+    "typescript": ("typescript", "language_typescript"),
+    "tsx": ("typescript", "language_tsx"),
+    "php": ("php", "language_php"),
+    "xml": ("xml", "language_xml"),
+}
+_NOT_PLAIN = re.compile(r"[^\x01-\x7f]")
+_LONE_RETURN = re.compile(r"\r(?!\n)")
+
+
+def parse(text: str, grammar: str | None) -> "Tree | None":
+    """None where there is no grammar, or the text is past a limit."""
+    if grammar is None or len(text) > MOST_PARSED_CHARS:
+        return None
+    from tree_sitter import Parser
+
+    # One byte for each code point, so that no offset needs converting.
+    data = _LONE_RETURN.sub("\n", _NOT_PLAIN.sub("x", text)).encode()
+    parser = Parser(_language(grammar))
+    deadline = time.thread_time() + _MOST_CPU_SECONDS
+    gave_up = False
+
+    def read(offset: int, _point: object) -> bytes:
+        nonlocal gave_up
+        gave_up = gave_up or time.thread_time() > deadline
+        return b"" if gave_up else data[offset : offset + _CHUNK]
+
+    tree = parser.parse(read)
+    return None if gave_up else tree
+
+
+@cache
+def _language(grammar: str) -> "Language":
+    from tree_sitter import Language
+
+    package, function = _ENTRY_POINTS.get(grammar, (grammar, "language"))
+    return Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)())

@@ -1,0 +1,129 @@
+"""Reading and scanning many entries, in order, on every core when there is enough to do."""
+
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.progress import Progress
+from codeeraser.scan.decoding import decode
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.entries import BINARY, Entry, read_files
+from codeeraser.scan.git import read_blobs
+from codeeraser.scan.records import Document, Skipped
+
+_BATCH_BYTES = 2 << 20
+# Opening a file costs about as much as scanning this many bytes.
+_BYTES_PER_FILE = 4096
+# What it takes to repay starting the workers, and a progress bar.
+_WORTH_FORKING = 6 << 20
+_WORTH_SPAWNING = 64 << 20
+_WORTH_SHOWING = 64 << 20
+
+# A file without findings comes back as the entry it was, so that its text is not sent around.
+Result = Document | Skipped | Entry
+
+
+class Job(NamedTuple):
+    rules: Sequence[Mapping[str, Any]]
+    personal: bool
+
+
+def scan_entries(
+    items: Sequence[Entry | Skipped], job: Job, jobs: int, progress: Progress
+) -> Iterator[Result]:
+    """The skipped items, then a result for each entry."""
+    yield from (item for item in items if isinstance(item, Skipped))
+    batches = list(_batches([item for item in items if isinstance(item, Entry)]))
+    total = sum(map(_weight, batches))
+    # Forking is quick, but only safe while there is one thread. torch starts its own.
+    fork = sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules
+    workers = min(jobs or _cores(), len(batches))
+    if workers > 1 and total >= (_WORTH_FORKING if fork else _WORTH_SPAWNING):
+        results = _in_parallel(batches, job, workers, "fork" if fork else "spawn")
+    else:
+        results = (_scan_batch(batch, job) for batch in batches)
+    # The workers start with the first batch, before a progress bar starts its thread.
+    yield from next(results, [])
+    with (progress if total >= _WORTH_SHOWING else Progress()).task("Scanning", total) as advance:
+        for batch, found in zip(batches[1:], results, strict=True):
+            yield from found
+            advance(_weight(batch))
+
+
+def scan_bytes(data: bytes, entry: Entry, scanner: Scanner, *, personal: bool) -> Result:
+    text = decode(data)
+    if text is None:
+        return Skipped(entry.path, BINARY)
+    document = scanner.scan_text(text, entry.path, personal=personal)
+    if not document.findings and not document.incomplete:
+        return entry
+    findings = document.findings
+    if entry.commit:
+        findings = tuple(replace(finding, commit=entry.commit) for finding in findings)
+    return replace(document, findings=findings, commit=entry.commit, blob=entry.blob)
+
+
+def _scan_batch(batch: Sequence[Entry], job: Job) -> list[Result]:
+    scanner = Scanner(job.rules)
+    contents = read_blobs(batch) if batch[0].blob else read_files(batch)
+    return [
+        data
+        if isinstance(data, Skipped)
+        else scan_bytes(data, entry, scanner, personal=job.personal)
+        for entry, data in zip(batch, contents, strict=True)
+    ]
+
+
+def _batches(entries: Sequence[Entry]) -> Iterator[list[Entry]]:
+    batch: list[Entry] = []
+    size = 0
+    for entry in entries:
+        if batch and (size + entry.size > _BATCH_BYTES or entry.repository != batch[0].repository):
+            yield batch
+            batch, size = [], 0
+        batch.append(entry)
+        size += entry.size + _BYTES_PER_FILE
+    if batch:
+        yield batch
+
+
+def _weight(batch: Sequence[Entry]) -> int:
+    return sum(entry.size + _BYTES_PER_FILE for entry in batch)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return min(os.cpu_count() or 1, 60)
+
+
+def _in_parallel(
+    batches: Sequence[Sequence[Entry]], job: Job, workers: int, method: str
+) -> Iterator[list[Result]]:
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+
+    Scanner(job.rules)  # compiled once, for every forked worker
+    # Ctrl-C is the parent's to handle.
+    quiet = signal.SIGINT, signal.SIG_IGN
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), signal.signal, quiet)
+    running: deque[Future[list[Result]]] = deque()
+    try:
+        for batch in batches:
+            running.append(pool.submit(_scan_batch, batch, job))
+            if len(running) > 8 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    except BrokenExecutor:
+        raise CodeEraserError(
+            "A scanning process was killed, perhaps for lack of memory. Try again with --jobs 1."
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
