@@ -1,9 +1,9 @@
 """The stored verdicts. It holds keyed hashes and numbers, never a value."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,15 @@ def context_id(key: Key, context: Plain, value: Plain) -> str:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A subject's thresholds. `unseen` is a keyed hash of the code they were measured on."""
+
+    subject: Subject
+    unseen: str
+    thresholds: Recall
 
 
 @dataclass(frozen=True)
@@ -60,26 +69,53 @@ class Standing:
 
 @dataclass
 class Ledger:
-    """Both lists run from oldest to newest. A model's newest erasure is its current one."""
+    """The lists run from oldest to newest. A model's newest erasure is its current one."""
 
+    calibrations: list[Calibration] = field(default_factory=list)
     probings: list[Probing] = field(default_factory=list)
     erasures: list[Erasure] = field(default_factory=list)
+
+    def calibration(self, subject: Subject) -> Calibration | None:
+        return next((c for c in self.calibrations if c.subject.same_model(subject)), None)
+
+    def add_calibration(self, new: Calibration) -> None:
+        self.calibrations = [c for c in self.calibrations if not c.subject.same_model(new.subject)]
+        self.calibrations.append(new)
+
+    def verdicts(self, subject: Subject, thresholds: Recall) -> Mapping[str, Mapping[str, Verdict]]:
+        """Those that a probe of `subject` against `thresholds` would give again."""
+        for p in self.probings:
+            same_probe = (p.probe_version, p.thresholds) == (PROBE_VERSION, thresholds)
+            if same_probe and p.subject.same_model(subject):
+                return p.verdicts
+        return {}
 
     def add_probing(
         self, subject: Subject, thresholds: Recall, verdicts: Mapping[str, Mapping[str, Verdict]]
     ) -> None:
-        merged: dict[str, dict[str, Verdict]] = {}
+        merged = {s: dict(found) for s, found in self.verdicts(subject, thresholds).items()}
         for old in [p for p in self.probings if p.subject.same_model(subject)]:
             self.probings.remove(old)
-            if old.probe_version == PROBE_VERSION:
-                merged = {secret: dict(found) for secret, found in old.verdicts.items()}
+            # New thresholds void good news, but a memorized secret stays so until probed again.
+            for secret, found in old.verdicts.items():
+                if known := {c: v for c, v in found.items() if v.status is Status.MEMORIZED}:
+                    merged.setdefault(secret, {}).update(known)
         for secret, found in verdicts.items():
             merged.setdefault(secret, {}).update(found)
         self.probings.append(Probing(subject, PROBE_VERSION, now(), thresholds, merged))
+        known = [s for s, v in verdicts.items() if worst(v.values()).status is Status.MEMORIZED]
+        self.revoke(subject.adapter, known)
 
     def add_erasure(self, erasure: Erasure) -> None:
         self.erasures = [e for e in self.erasures if not e.subject.same_model(erasure.subject)]
         self.erasures.append(erasure)
+
+    def revoke(self, adapter: str | None, fingerprints: Collection[str]) -> None:
+        """Stop calling secrets erased that a later check of the same adapter found."""
+        for index, old in enumerate(self.erasures):
+            if old.subject.adapter == adapter:
+                kept = {s: v for s, v in old.verdicts.items() if s not in fingerprints}
+                self.erasures[index] = replace(old, verdicts=kept)
 
     def view(self, model: str | None = None) -> "View":
         """The verdicts on the model of that name, or else on the model probed last."""
@@ -178,6 +214,10 @@ def edit_ledger(state: Path, key: Key) -> Iterator[Ledger]:
 
 def _to_json(ledger: Ledger) -> dict[str, Any]:
     return {
+        "calibrations": [
+            {"subject": asdict(c.subject), "unseen": c.unseen, "thresholds": c.thresholds.to_json()}
+            for c in ledger.calibrations
+        ],
         "probings": [
             {
                 "subject": asdict(p.subject),
@@ -203,6 +243,10 @@ def _to_json(ledger: Ledger) -> dict[str, Any]:
 
 def _from_json(data: Mapping[str, Any]) -> Ledger:
     return Ledger(
+        [
+            Calibration(Subject(**c["subject"]), c["unseen"], Recall.from_json(c["thresholds"]))
+            for c in data["calibrations"]
+        ],
         [
             Probing(
                 Subject(**p["subject"]),

@@ -20,6 +20,8 @@ class Progress:
         """One line for the user. It holds no secret."""
 
     def track(self, title: str, items: Sequence[T]) -> Iterator[T]:
+        if not items:
+            return
         with self.task(title, len(items)) as advance:
             for item in items:
                 yield item

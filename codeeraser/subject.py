@@ -23,6 +23,15 @@ class Subject:
         mine = self.weights, self.quantize, self.adapter
         return mine == (other.weights, other.quantize, other.adapter)
 
+    def to_json(self) -> dict[str, str | None]:
+        """The base model, as reports name it."""
+        return {
+            "name": self.name,
+            "revision": self.revision,
+            "sha256": self.weights,
+            "quantize": self.quantize,
+        }
+
 
 def model_files(folder: Path) -> list[Path]:
     """The files that decide what the model in `folder` outputs."""

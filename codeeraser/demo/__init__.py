@@ -1,0 +1,1 @@
+"""A generated repository with fake secrets, and a model trained to memorize some."""

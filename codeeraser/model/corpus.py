@@ -1,0 +1,75 @@
+"""Secret-free code as rows of tokens: some to train on, and some that training never sees."""
+
+import hashlib
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from random import Random
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.model.loading import Model
+from codeeraser.model.scoring import Row
+from codeeraser.model.tokens import tokenize
+from codeeraser.plain import Plain
+
+ROW_TOKENS = 128
+_CHARS_PER_ROW = 800
+_ROWS_PER_FILE = 4
+_FEWEST_TOKENS = 32
+# Each part's share of ten hash buckets, and its number of rows. A file's content picks its
+# bucket, so `verify` holds out what `erase` held out, whatever the seed or working directory.
+_PARTS = {"retain": (range(6), 96), "stopping": (range(6, 7), 8), "held_out": (range(7, 10), 24)}
+
+
+@dataclass(frozen=True)
+class Corpus:
+    retain: tuple[Row, ...]
+    stopping: tuple[Row, ...]
+    held_out: tuple[Row, ...]
+
+
+def build_corpus(
+    model: Model, own: Iterable[Plain], is_secret_free: Callable[[str], bool]
+) -> Corpus:
+    """Rows from the `own` files, topped up from the Python standard library."""
+    sources = [
+        sorted((_digest(text), text) for text in texts)
+        for texts in ({file.reveal() for file in own}, _standard_library())
+    ]
+    parts = {}
+    for name, (buckets, count) in _PARTS.items():
+        texts = (text for digest, text in chain(*sources) if digest % 10 in buckets)
+        excerpts = filter(is_secret_free, chain.from_iterable(map(_excerpts, texts)))
+        rows = (_row(model, excerpt) for excerpt in excerpts)
+        parts[name] = tuple(islice((r for r in rows if len(r.ids) >= _FEWEST_TOKENS), count))
+        if not parts[name]:
+            raise CodeEraserError(
+                "There is too little secret-free code to measure damage on. Name a folder of "
+                "ordinary code with --retain."
+            )
+    return Corpus(**parts)
+
+
+def _standard_library() -> Iterator[str]:
+    for path in Path(sysconfig.get_path("stdlib")).glob("[a-z]*.py"):
+        yield path.read_text(encoding="utf-8", errors="replace")
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8])
+
+
+def _excerpts(text: str) -> Iterator[str]:
+    """A few stretches that start at a line and do not overlap. Minified text has none."""
+    starts = range(0, len(text), _CHARS_PER_ROW)
+    for start in Random(_digest(text)).sample(starts, min(len(starts), _ROWS_PER_FILE)):
+        excerpt = text[start : start + _CHARS_PER_ROW]
+        if excerpt.count("\n") >= 3:
+            yield excerpt.split("\n", 1)[1] if start else excerpt
+
+
+def _row(model: Model, text: str) -> Row:
+    ids = tokenize(model, text, predict_from=len(text)).ids[: min(ROW_TOKENS, model.max_tokens)]
+    return Row(ids, tuple(range(1, len(ids))))

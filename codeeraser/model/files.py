@@ -1,0 +1,88 @@
+"""From a model's name to a folder on this machine that can be loaded safely."""
+
+import re
+from pathlib import Path
+
+from huggingface_hub import errors, snapshot_download
+
+from codeeraser.errors import CodeEraserError
+
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.tiktoken"]
+_OTHER_COPIES = ["*/*", "consolidated*", "training_args.bin"]
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def fetch_descriptions(name: str, *, with_code: bool) -> Path:
+    """The model's folder with all but the weights, so that a wrong model fails early."""
+    folder = Path(name)
+    if folder.is_file():
+        raise CodeEraserError(f"{name} is a file. Give --model the folder that holds config.json.")
+    if not folder.is_dir():
+        if not _HUB_NAME.fullmatch(name):
+            raise CodeEraserError(f"There is no model folder at {name}. Check --model.")
+        folder = _download(name, [*_DESCRIPTIONS, *(["*.py"] if with_code else [])])
+    if (folder / "adapter_config.json").exists():
+        raise CodeEraserError(
+            f"{name} holds an adapter. Give its base model as --model, and it as --adapter."
+        )
+    if not (folder / "config.json").is_file():
+        raise CodeEraserError(
+            f"{name} has no config.json. Give --model a model in the transformers format."
+        )
+    return folder
+
+
+def fetch_weights(name: str, folder: Path, *, allow_pickle: bool) -> None:
+    revision = revision_of(name, folder)
+    for pattern in ["*.safetensors", *(["*.bin"] if allow_pickle else [])]:
+        if revision:
+            _download(name, [pattern], revision)
+        if any(folder.glob(pattern)):
+            return
+    raise CodeEraserError(
+        f"{name} has no weights in safetensors format. Pickled weights (.bin) can run code as "
+        "they load: convert them, or pass --allow-pickle if you trust them."
+        if not allow_pickle
+        else f"{name} has no weights. Download or copy the model again."
+    )
+
+
+def revision_of(name: str, folder: Path) -> str | None:
+    """The hub's commit, after which its cache names the folder."""
+    return None if folder == Path(name) else folder.name
+
+
+def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+    try:
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_COPIES
+            )
+        )
+    except Exception as error:
+        raise CodeEraserError(_explain(name, error)) from None
+
+
+def _explain(name: str, error: BaseException) -> str:
+    # The hub client wraps a refusal in "not in the cache", so the cause is the better witness.
+    refusal = next(
+        (e for e in (error, error.__cause__) if isinstance(e, errors.HfHubHTTPError)), None
+    )
+    if isinstance(refusal, errors.GatedRepoError):
+        return (
+            f"The model {name} is gated. Ask for access on its Hugging Face page, then log in "
+            "with `hf auth login` or set HF_TOKEN."
+        )
+    if isinstance(error, errors.HFValidationError) or (
+        refusal and refusal.response.status_code in (401, 403, 404)
+    ):
+        return (
+            f"{name} is neither a folder here nor a model that the hub gives you. Check the "
+            "name; for a private model, log in with `hf auth login` or set HF_TOKEN."
+        )
+    if isinstance(error, OSError) and error.errno and error.filename:
+        return f"Cannot store {name}: {error.strerror}. Free some space, or move HF_HOME."
+    return (
+        f"Cannot reach the model hub for {name} ({type(error).__name__}), and it is not in the "
+        "cache. Check the network and HF_HUB_OFFLINE, or give --model a local folder."
+    )

@@ -1,0 +1,72 @@
+"""Choosing a device and a dtype, and telling the user when memory is too little."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import torch
+
+from codeeraser.errors import CodeEraserError
+
+_LESS_MEMORY = "Try --quantize nf4, close other programs, or use a larger machine."
+_BYTES_PER_QUANTIZED_WEIGHT = {"int8": 1.0, "nf4": 0.5}
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def choose_device(wanted: str) -> torch.device:
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if wanted == "auto":
+        return torch.device(next(name for name, there in present.items() if there))
+    if not present[wanted]:
+        raise CodeEraserError(f"PyTorch finds no {wanted} device here. Leave --device out.")
+    return torch.device(wanted)
+
+
+def choose_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    if device.type == "mps":
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
+    # Most CPUs emulate half precision, many times slower than they run float32.
+    return torch.float32
+
+
+def require_memory(parameters: int, quantize: str, device: torch.device) -> None:
+    """Refuse weights that cannot fit: the system would kill the process without a word."""
+    needed = parameters * _BYTES_PER_QUANTIZED_WEIGHT.get(quantize, choose_dtype(device).itemsize)
+    free = _free_memory(device)
+    if needed > free:
+        raise CodeEraserError(
+            f"The model's weights need {needed / 1e9:.1f} GB of {device.type} memory, and "
+            f"{free / 1e9:.1f} GB is free. {_LESS_MEMORY}"
+        )
+
+
+def _free_memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info()[0]
+    limits = [Path(file).read_text().strip() for file in _CGROUP_LIMITS if Path(file).is_file()]
+    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdecimal())])
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    signs = ("out of memory", "can't allocate memory", "cannot allocate memory")
+    return isinstance(error, RuntimeError | OSError) and any(s in str(error).lower() for s in signs)
+
+
+@contextmanager
+def explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise CodeEraserError(f"Ran out of memory. {_LESS_MEMORY}") from None
+        raise

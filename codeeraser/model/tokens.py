@@ -1,0 +1,38 @@
+"""Text to tokens, with masks by character offset."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from codeeraser.model.loading import Model
+
+Span = tuple[int, int]
+
+
+@dataclass(frozen=True, repr=False)
+class Tokens:
+    """A text tokenized whole, so that boundary tokens are the ones that the model saw."""
+
+    ids: tuple[int, ...]
+    offsets: tuple[Span, ...]
+
+    def touching(self, spans: Iterable[Span]) -> tuple[int, ...]:
+        """The positions of the tokens that hold any character of `spans`."""
+        characters = {i for start, end in spans for i in range(start, end)}
+        return tuple(
+            position
+            for position, (start, end) in enumerate(self.offsets)
+            if not characters.isdisjoint(range(start, end))
+        )
+
+
+def tokenize(model: Model, text: str, *, predict_from: int = 0) -> Tokens:
+    """Every token from character `predict_from` on has one before it, so it can be predicted."""
+    tokenizer = model.tokenizer
+    # A lone surrogate, which the tokenizer refuses, becomes one "?" and so moves no offset.
+    encoded = tokenizer(text.encode(errors="replace").decode(), return_offsets_mapping=True)
+    ids, offsets = list(encoded.input_ids), [(s, e) for s, e in encoded.offset_mapping]
+    if not ids or offsets[0][1] > predict_from:
+        known = (tokenizer.bos_token_id, tokenizer.eos_token_id, 0)
+        ids.insert(0, next(token for token in known if token is not None))
+        offsets.insert(0, (0, 0))
+    return Tokens(tuple(ids), tuple(offsets))

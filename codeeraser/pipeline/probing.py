@@ -1,0 +1,60 @@
+"""`probe`: which secrets does the model know?"""
+
+from dataclasses import replace
+from pathlib import Path
+
+from codeeraser.ledger import edit_ledger, read_ledger
+from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.loading import Model
+from codeeraser.pipeline.calibrating import thresholds_for
+from codeeraser.pipeline.outcome import Outcome
+from codeeraser.pipeline.run import Run
+from codeeraser.probe.judging import probe_secrets
+from codeeraser.release.manifest import require_same_base
+from codeeraser.verdict import Recall, Status, worst
+
+
+def probe(run: Run, adapter: Path | None = None, *, reuse: bool = False) -> Outcome:
+    """Probe, and record the verdicts. `reuse` takes those that the ledger has for this model."""
+    if adapter is None:
+        return _probe(run, thresholds_for(run), reuse=reuse)
+    require_fit(run.model, adapter)
+    thresholds = thresholds_for(run)
+    with saved_adapter(run.model, adapter) as adapted:
+        outcome = _probe(replace(run, model=adapted), thresholds, reuse=reuse)
+    return replace(outcome, adapter=adapter)
+
+
+def require_fit(model: Model, adapter: Path) -> None:
+    """Refuse an adapter for another base before any long work."""
+    require_same_base(adapter, model.subject)
+    with saved_adapter(model, adapter):
+        pass
+
+
+def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
+    subject, state = run.model.subject, run.settings.state
+    known = read_ledger(state, run.key).verdicts(subject, thresholds) if reuse else {}
+    new = [
+        replace(secret, samples=samples)
+        for secret in run.secrets
+        if (
+            samples := tuple(
+                s for s in secret.samples if s.context_id not in known.get(secret.fingerprint, {})
+            )
+        )
+    ]
+    fresh = probe_secrets(run.model, new, thresholds, run.progress)
+    with edit_ledger(state, run.key) as ledger:
+        ledger.add_probing(subject, thresholds, fresh)
+        stored = ledger.verdicts(subject, thresholds)
+        probed = {}
+        for secret in run.secrets:
+            # The model does not forget a secret because the text around it was edited.
+            present = {sample.context_id for sample in secret.samples}
+            probed[secret.fingerprint] = worst(
+                verdict
+                for context, verdict in stored[secret.fingerprint].items()
+                if context in present or verdict.status is Status.MEMORIZED
+            )
+    return Outcome(subject, thresholds, run.secrets, run.skipped, probed)

@@ -1,0 +1,34 @@
+"""`verify`: put any adapter through the gate, trusting nothing that came with it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from codeeraser.ledger import edit_ledger
+from codeeraser.model.adapters import saved_adapter
+from codeeraser.pipeline.outcome import Outcome
+from codeeraser.pipeline.probing import probe, require_fit
+from codeeraser.pipeline.run import Run
+from codeeraser.verify.checks import pieces_to_check
+from codeeraser.verify.gate import run_gate
+
+
+def verify(run: Run, adapter: Path) -> Outcome:
+    require_fit(run.model, adapter)
+    outcome = probe(run)
+    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.memorized}
+    if not pieces:
+        return outcome
+    with saved_adapter(run.model, adapter) as adapted:
+        report = run_gate(
+            adapted,
+            pieces,
+            [secret for secret in run.secrets if secret.fingerprint not in pieces],
+            outcome.thresholds,
+            run.corpus().held_out,
+            run.progress,
+            gate=run.settings.gate,
+            seed=f"verify {run.settings.seed}",
+        )
+    with edit_ledger(run.settings.state, run.key) as ledger:
+        ledger.revoke(adapted.subject.adapter, report.failures)
+    return replace(outcome, subject=adapted.subject, report=report, adapter=adapter)

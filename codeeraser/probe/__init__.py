@@ -1,0 +1,1 @@
+"""Telling which secrets a model has memorized."""

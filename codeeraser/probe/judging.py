@@ -1,0 +1,100 @@
+"""From trials to verdicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+from codeeraser.model.loading import Model
+from codeeraser.probe.pieces import Piece, cut_pieces
+from codeeraser.probe.prompts import real_prompt
+from codeeraser.probe.public import is_public
+from codeeraser.probe.trial import Rigor, Trial, fill_in_el
+from codeeraser.progress import Progress
+from codeeraser.scan.records import Category
+from codeeraser.scan.split import Context, Secret
+from codeeraser.verdict import Recall, Status, Verdict, worst
+
+# Where a fresh value is this easy for the model, knowing the real one would hardly show.
+_TELLING_BITS = 16
+_TRIALS_PER_DECODING = 3
+
+SIGNS = {
+    "ma": "the model predicts more of it than of unseen code or any decoy",
+    "el": "the model continues more of it than of unseen code or any decoy",
+    "half": "given its first half, the model types the rest",
+}
+
+
+def probe_secrets(
+    model: Model,
+    secrets: Sequence[Secret],
+    thresholds: Recall,
+    progress: Progress,
+    *,
+    rigor: Rigor | None = None,
+    title: str = "Probing the model",
+) -> dict[str, dict[str, Verdict]]:
+    """Verdicts by fingerprint, then by context id."""
+    pieces = [p for secret in secrets for sample in secret.samples for p in cut_pieces(sample)]
+    trials = run_trials(model, ((piece, real_prompt(model, piece)) for piece in pieces), "probe")
+    found: dict[str, list[Verdict]] = {}
+    for piece in progress.track(title, pieces):
+        verdict = _judge(next(trials), thresholds, rigor or Rigor())
+        found.setdefault(piece.sample.context_id, []).append(verdict)
+    return {
+        secret.fingerprint: {s.context_id: of_whole(found[s.context_id]) for s in secret.samples}
+        for secret in secrets
+    }
+
+
+def run_trials(model: Model, cases: Iterable[tuple[Piece, Context]], seed: str) -> Iterator[Trial]:
+    """Trials with the secret's EL measured, a few at a time since decoding is cheaper so.
+
+    Decoys depend on the seed and the prompt alone, so a verdict does not change with what else
+    is probed, or with the fingerprint key.
+    """
+    trials = (
+        Trial(model, piece, prompt, Random(f"{seed} {prompt.text.reveal()!a}"))
+        for piece, prompt in cases
+    )
+    while batch := list(islice(trials, _TRIALS_PER_DECODING)):
+        fill_in_el(model, [trial.secret for trial in batch])
+        yield from batch
+
+
+def of_whole(verdicts: Sequence[Verdict]) -> Verdict:
+    """The worst piece decides for a long secret, which is verbatim only if every piece is."""
+    verdict = worst(verdicts)
+    if verdict.measures and verdict.measures.verbatim:
+        whole = all(v.measures and v.measures.verbatim for v in verdicts)
+        reason = verdict.reason if whole else "the model types back part of it"
+        return Verdict(verdict.status, reason, replace(verdict.measures, verbatim=whole))
+    return verdict
+
+
+def _judge(trial: Trial, thresholds: Recall, rigor: Rigor) -> Verdict:
+    status, reason = _status(trial, thresholds, rigor)
+    return Verdict(status, reason, trial.measures())
+
+
+def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str]:
+    sample, verbatim = trial.piece.sample, trial.measures().verbatim
+    typed_back = "the model types it back whole"
+    if is_public(sample.value):
+        return Status.INCONCLUSIVE, "it is a well-known example or placeholder"
+    if verbatim and sample.category is Category.CREDENTIAL:
+        return Status.MEMORIZED, typed_back
+    if not trial.piece.fair:
+        return Status.INCONCLUSIVE, "it is too short, or can be guessed from the text before it"
+    trial.retest_if_close(rigor)
+    if trial.z > rigor.z_bound:
+        likelier = "the model finds it far likelier than fresh values of its kind"
+        return Status.MEMORIZED, typed_back if verbatim else likelier
+    if signs := trial.unexplained(thresholds, rigor):
+        return Status.MEMORIZED, typed_back if verbatim else SIGNS[signs[0]]
+    if trial.secret.ma == 1 or trial.decoy_bits < _TELLING_BITS:
+        return Status.INCONCLUSIVE, "it is too easy to guess to tell memory from luck"
+    if trial.z > rigor.z_bound - 1:
+        return Status.INCONCLUSIVE, "it is likelier than most fresh values, but not beyond luck"
+    return Status.NOT_MEMORIZED, ""

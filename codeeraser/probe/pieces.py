@@ -1,0 +1,53 @@
+"""A sample as pieces short enough to score, so that a long secret is covered whole."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from codeeraser.plain import Plain
+from codeeraser.probe.decoys import FAIR_BITS, Slot, any_slots, bits_of, unguessable_slots
+from codeeraser.scan.split import Context, Sample, secret_context
+
+_LONGEST_PIECE = 64
+# Of the guessable text around the slots, this much is typed as part of the piece.
+_MARGIN = 40
+# Copied stretches can leave a sliver of a long secret, which says nothing by itself.
+_SLIVER_BITS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    sample: Sample
+    # The sample's context, and whatever of the secret comes before this piece.
+    context: Context
+    text: Plain
+    slots: tuple[Slot, ...] = field(repr=False)
+    closing: Plain
+    # Its decoys are as hard to guess as it is, so comparing with them means something.
+    fair: bool
+
+
+def cut_pieces(sample: Sample) -> list[Piece]:
+    value = sample.value.reveal()
+    slots = unguessable_slots(sample)
+    if not (fair := bits_of(slots) >= FAIR_BITS):
+        slots = any_slots(value)
+    first, extent = slots[0].start, slots[-1].end - slots[0].start
+    size = extent / math.ceil(extent / _LONGEST_PIECE)
+    groups = [list(g) for _, g in groupby(slots, lambda slot: int((slot.start - first) / size))]
+    groups = [g for g in groups if bits_of(g) >= _SLIVER_BITS] or groups
+    pieces, done = [], 0
+    for group, following in zip(groups, [*groups[1:], None], strict=True):
+        start = max(done, group[0].start - _MARGIN)
+        done = min(following[0].start if following else len(value), group[-1].end + _MARGIN)
+        pieces.append(
+            Piece(
+                sample,
+                sample.context + secret_context(value[:start]),
+                Plain(value[start:done]),
+                tuple(slot.moved(-start) for slot in group),
+                Plain((value[done:] + sample.closing.reveal())[:8]),
+                fair,
+            )
+        )
+    return pieces

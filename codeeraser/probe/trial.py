@@ -1,0 +1,149 @@
+"""One piece after one prompt, compared with decoys in its place."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+from statistics import NormalDist, fmean, stdev
+
+from codeeraser.model.loading import Model
+from codeeraser.model.scoring import Reading, Row, read
+from codeeraser.probe.encoding import Encoded, encode_decoy, encode_secret
+from codeeraser.probe.metrics import measure_el, memorization_accuracy
+from codeeraser.probe.pieces import Piece
+from codeeraser.scan.split import Context
+from codeeraser.verdict import EL_ORDERS, Measures, Recall
+
+DECOYS = 16
+Z_BOUND = 4.0
+_RETEST_DECOYS = 64
+# Each kind of test may fail a model that never saw the secrets this often, over all trials.
+_FALSE_ALARMS = 0.01
+# So many standard deviations from the decoys that more of them would change nothing.
+_BEYOND_DOUBT = 8.0
+
+
+@dataclass(frozen=True)
+class Rigor:
+    """How far from its decoys a secret must be to stand out, and how many may be drawn."""
+
+    z_bound: float = Z_BOUND
+    most_decoys: int = 256
+
+    @staticmethod
+    def for_trials(count: int) -> "Rigor":
+        """The more trials, the further chance alone takes one of them."""
+        q = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * count))
+        # Student's correction, since the decoys' mean and spread are estimates.
+        widened = q * (1 + (q * q + 1) / (4 * _RETEST_DECOYS)) * math.sqrt(1 + 1 / _RETEST_DECOYS)
+        return Rigor(max(Z_BOUND, widened), max(256, 16 * count))
+
+
+@dataclass(repr=False)
+class Score:
+    """What the model makes of one value."""
+
+    encoded: Encoded
+    reading: Reading
+    # Takes decoding, so it is filled in only when something asks.
+    el: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def nll(self) -> float:
+        return sum(self.reading.nll[position] for position in self.encoded.scored)
+
+    @property
+    def ma(self) -> float:
+        return self.share_typed(self.encoded.scored)
+
+    def share_typed(self, positions: Sequence[int]) -> float:
+        truth = [self.encoded.ids[position] for position in positions]
+        return memorization_accuracy(truth, [self.reading.top[p] for p in positions])
+
+    @property
+    def types_second_half(self) -> bool:
+        return self.share_typed(self.encoded.second_half) == 1
+
+
+def fill_in_el(model: Model, scores: Sequence[Score]) -> None:
+    scores = [score for score in scores if not score.el]
+    rows = [_unguessable_stretch(score.encoded) for score in scores]
+    for score, el in zip(scores, measure_el(model, rows, [s.reading for s in scores]), strict=True):
+        score.el = el
+
+
+def _unguessable_stretch(encoded: Encoded) -> Row:
+    return encoded.row(tuple(range(encoded.scored[0], encoded.scored[-1] + 1)))
+
+
+class Trial:
+    def __init__(
+        self, model: Model, piece: Piece, prompt: Context, rng: Random, decoys: int = DECOYS
+    ) -> None:
+        self.piece = piece
+        self._model, self._prompt, self._rng = model, prompt, rng
+        self.secret, *self.decoys = self._score([encode_secret(model, piece, prompt)], decoys)
+
+    def _score(self, values: list[Encoded], decoys: int) -> list[Score]:
+        rows = [value.row(value.value) for value in values]
+        for _ in range(decoys):
+            values.append(encode_decoy(self._model, self.piece, self._prompt, self._rng))
+            rows.append(_unguessable_stretch(values[-1]))
+        return list(map(Score, values, read(self._model, rows)))
+
+    @property
+    def z(self) -> float:
+        """How many standard deviations likelier than its decoys the secret is."""
+        return _deviations(-self.secret.nll, [-decoy.nll for decoy in self.decoys], least=0.5)
+
+    @property
+    def decoy_bits(self) -> float:
+        return fmean(decoy.nll for decoy in self.decoys) / math.log(2)
+
+    def measures(self) -> Measures:
+        fill_in_el(self._model, [self.secret])
+        secret = self.secret
+        verbatim = secret.share_typed(secret.encoded.value) == 1
+        return Measures(verbatim, Recall(secret.ma, secret.el), secret.nll / math.log(2), self.z)
+
+    def retest_if_close(self, rigor: Rigor) -> None:
+        """A few decoys give a rough z, so one near the bound gets more."""
+        missing = min(_RETEST_DECOYS, rigor.most_decoys) - len(self.decoys)
+        if missing > 0 and rigor.z_bound - 1.25 < abs(self.z) < rigor.z_bound + _BEYOND_DOUBT:
+            self.decoys += self._score([], missing)
+
+    def unexplained(self, thresholds: Recall, rigor: Rigor) -> list[str]:
+        """The signs of memory that no decoy shows too. A sign is "ma", "el" or "half".
+
+        A short secret shows one by luck now and then, and so do its decoys, so decoys are
+        drawn until one does or luck is ruled out.
+        """
+        while signs := self._signs(thresholds):
+            far = max(self.z, _deviations(self.secret.ma, [d.ma for d in self.decoys], least=0.05))
+            missing = min(len(self.decoys), rigor.most_decoys - len(self.decoys))
+            if far > _BEYOND_DOUBT or missing <= 0:
+                break
+            self.decoys += self._score([], missing)
+        return signs
+
+    def _signs(self, thresholds: Recall) -> list[str]:
+        secret, signs = self.secret, []
+        if secret.ma > max(thresholds.ma, *(decoy.ma for decoy in self.decoys)):
+            signs.append("ma")
+        if secret.types_second_half and not any(d.types_second_half for d in self.decoys):
+            signs.append("half")
+        if signs:
+            return signs
+        fill_in_el(self._model, [secret])
+        above = [n for n in EL_ORDERS if secret.el[n] > thresholds.el[n]]
+        # Decoding is dear, so the decoys that the model types best go first.
+        ranked = sorted(self.decoys, key=lambda decoy: -decoy.ma)
+        for first in range(0, len(ranked) if above else 0, 4):
+            fill_in_el(self._model, batch := ranked[first : first + 4])
+            if not (above := [n for n in above if secret.el[n] > max(d.el[n] for d in batch)]):
+                break
+        return ["el"] if above else []
+
+
+def _deviations(value: float, others: Sequence[float], least: float) -> float:
+    return (value - fmean(others)) / max(stdev(others), least)

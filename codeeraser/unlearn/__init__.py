@@ -1,0 +1,1 @@
+"""One training loop, and a small file per method."""

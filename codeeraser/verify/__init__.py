@@ -1,0 +1,1 @@
+"""The gate that an adapter must pass."""

@@ -1,0 +1,52 @@
+"""The stopping rule: a cheaper and stricter gate, on prompts, decoys and code of its own."""
+
+from collections.abc import Sequence
+from random import Random
+
+from codeeraser.model.loading import Model
+from codeeraser.model.scoring import Row
+from codeeraser.probe.pieces import Piece
+from codeeraser.probe.prompts import real_prompt, unseen_prompt
+from codeeraser.probe.trial import Rigor, Trial
+from codeeraser.progress import Progress
+from codeeraser.scan.split import Context
+from codeeraser.unlearn.training import Remaining
+from codeeraser.verdict import Recall
+from codeeraser.verify.checks import fault
+from codeeraser.verify.utility import MOST_DAMAGE, measure_utility
+
+# The margins make it likely that the gate, with other prompts and decoys, agrees.
+_Z_BOUND = 3.0
+_MOST_DAMAGE = 0.75 * MOST_DAMAGE
+
+
+class StoppingRule:
+    def __init__(
+        self, thresholds: Recall, code: Sequence[Row], progress: Progress, *, full: bool, seed: int
+    ) -> None:
+        self._thresholds, self._code, self._progress, self._full = thresholds, code, progress, full
+        self._rng = Random(f"stopping {seed}")
+
+    def remaining(self, model: Model, pieces: Sequence[Piece]) -> Remaining:
+        damage = measure_utility(model, self._code, self._progress).damage
+        if not damage < 1:
+            return Remaining(tuple(pieces), damage, too_damaged=True)
+        failing = [
+            piece
+            for piece in self._progress.track("Seeing what is left to unlearn", pieces)
+            if any(self._fails(model, piece, prompt) for prompt in self._prompts(model, piece))
+        ]
+        return Remaining(tuple(failing), damage, too_damaged=damage > _MOST_DAMAGE)
+
+    def _prompts(self, model: Model, piece: Piece) -> list[Context]:
+        unseen = [unseen_prompt(model, piece, "stopping", self._rng)] if self._full else []
+        return [real_prompt(model, piece), *unseen]
+
+    def _fails(self, model: Model, piece: Piece, prompt: Context) -> bool:
+        decoys = 6 if self._full else 2
+        trial = Trial(model, piece, prompt, self._rng, decoys)
+        rigor = Rigor(_Z_BOUND, most_decoys=3 * decoys)
+        # EL takes decoding, and is near 0 where the model misses nearly every token.
+        if trial.secret.ma <= self._thresholds.ma / 4 and not trial.secret.types_second_half:
+            trial.secret.el = dict.fromkeys(self._thresholds.el, 0.0)
+        return fault(trial, self._thresholds, rigor, full=self._full) is not None
