@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -61,6 +62,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
+    # A scheduler's request to stop cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()

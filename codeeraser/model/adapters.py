@@ -95,7 +95,9 @@ def adapter_hash(folder: Path) -> str:
 
 
 @contextmanager
-def _attached(model: Model, network: peft.PeftModel | peft.PeftMixedModel, digest: str) -> Iterator[Model]:
+def _attached(
+    model: Model, network: peft.PeftModel | peft.PeftMixedModel, digest: str
+) -> Iterator[Model]:
     try:
         # Dropout stays off in training too, so that the model equals its reference at the start.
         yield replace(model, subject=replace(model.subject, adapter=digest), network=network.eval())

@@ -99,7 +99,9 @@ def _load(name: str, folder: Path, device: torch.device, settings: Settings) -> 
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     weights = hash_files(model_files(folder))
-    subject = Subject(name, files.revision_of(name, folder), weights, settings.quantize, None, stamp)
+    subject = Subject(
+        name, files.revision_of(name, folder), weights, settings.quantize, None, stamp
+    )
     return Model(subject, network, tokenizer)
 
 

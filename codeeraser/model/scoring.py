@@ -82,7 +82,7 @@ def read(model: Model, rows: Sequence[Row]) -> list[Reading]:
 def continue_greedily(
     model: Model, starts: Sequence[tuple[int, ...]], lengths: Sequence[int]
 ) -> list[list[int]]:
-    """The next `lengths[i]` top choices after `starts[i]`. An end-of-text token does not stop it."""
+    """The next `lengths[i]` top choices after `starts[i]`. End-of-text does not stop it."""
     generated: list[list[int]] = [[] for _ in starts]
     for part in _parts(starts, lengths, _TOKENS_PER_DECODING):
         forest = Forest(model, growing=True)

@@ -92,10 +92,16 @@ def _train_and_check(
     """
     settings, progress = run.settings, run.progress
     rule = StoppingRule(
-        probed.thresholds, corpus.stopping, progress, full=settings.gate == "full", seed=settings.seed
+        probed.thresholds,
+        corpus.stopping,
+        progress,
+        full=settings.gate == "full",
+        seed=settings.seed,
     )
     todo = Remaining(tuple(piece for own in pieces.values() for piece in own))
-    unmemorized = [s for s in run.secrets if probed.probed[s.fingerprint].status is not Status.MEMORIZED]
+    unmemorized = [
+        s for s in run.secrets if probed.probed[s.fingerprint].status is not Status.MEMORIZED
+    ]
     for attempt in range(_GATE_ATTEMPTS):
         every = [piece for own in pieces.values() for piece in own]
         with (

@@ -39,7 +39,9 @@ def last_line(prompt: Context) -> Context:
 def unseen_prompt(model: Model, piece: Piece, use: str, rng: Random) -> Context:
     """Cut short and restyled, for the stopping rule or the gate."""
     prompt = _cut(real_prompt(model, piece), rng).edited(_restyling(rng, chance=0.6))
-    return _fitted(model, piece, _comment(use, rng) + _fitted(model, piece, prompt, _COMMENT_TOKENS))
+    return _fitted(
+        model, piece, _comment(use, rng) + _fitted(model, piece, prompt, _COMMENT_TOKENS)
+    )
 
 
 def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
@@ -69,7 +71,9 @@ def _fitted(model: Model, piece: Piece, context: Context, reserve: int = 0) -> C
     if earliest == 0 and not context.cuts:
         return context
     halfway = (earliest + len(context)) // 2
-    return context.from_offset(next((c for c in context.cuts if earliest <= c <= halfway), earliest))
+    return context.from_offset(
+        next((c for c in context.cuts if earliest <= c <= halfway), earliest)
+    )
 
 
 def _cut(prompt: Context, rng: Random) -> Context:

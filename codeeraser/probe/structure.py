@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 Span = tuple[int, int]
 
@@ -37,7 +38,7 @@ def sequences(value: str) -> Iterator[Span]:
     """Stretches such as 1234, abcd and xxxx."""
     for start in range(len(value) - _SHORTEST_SEQUENCE + 1):
         codes = list(map(ord, value[start : start + _SHORTEST_SEQUENCE]))
-        if {b - a for a, b in zip(codes, codes[1:], strict=False)} in ({0}, {1}, {-1}):
+        if {b - a for a, b in pairwise(codes)} in ({0}, {1}, {-1}):
             yield start, start + _SHORTEST_SEQUENCE
     yield from (match.span() for match in re.finditer(r"(?<!\d)123(?!\d)", value))
 

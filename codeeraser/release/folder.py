@@ -28,8 +28,8 @@ def drafting(out: Path) -> Iterator[Path]:
     except OSError as error:
         raise cannot_write(out, error) from None
     try:
-        (holder / "adapter").mkdir()
-        yield holder / "adapter"
+        (holder / "draft").mkdir()
+        yield holder / "draft"
     finally:
         shutil.rmtree(holder, ignore_errors=True)
 
@@ -39,10 +39,9 @@ def publish(draft: Path, out: Path, last: str) -> None:
     try:
         _require_empty(out)
     except CodeEraserError:
-        kept = draft.replace(tempfile.mkdtemp(prefix="adapter-", dir=draft.parent.parent))
+        kept = draft.replace(tempfile.mkdtemp(prefix="codeeraser-", dir=draft.parent.parent))
         raise CodeEraserError(
-            f"Something else wrote into {out} meanwhile. The adapter passed the gate, and is in "
-            f"{kept} instead."
+            f"Something else wrote into {out} meanwhile, so the result is in {kept} instead."
         ) from None
     try:
         if out.exists():

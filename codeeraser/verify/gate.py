@@ -11,7 +11,7 @@ from codeeraser.probe.pieces import Piece
 from codeeraser.probe.trial import Rigor
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Secret
-from codeeraser.verdict import Recall, Status, Verdict, worst
+from codeeraser.verdict import Measures, Recall, Status, Verdict, worst
 from codeeraser.verify.checks import SecretCheck, check_secrets
 from codeeraser.verify.utility import Utility, measure_utility
 
@@ -36,6 +36,11 @@ class GateReport:
     @property
     def passed(self) -> bool:
         return self.utility.acceptable and not self.failures
+
+    def measures(self, fingerprint: str) -> Measures | None:
+        """With the adapter on."""
+        result = self.checks.get(fingerprint) or self.others.get(fingerprint)
+        return result.measures if result else None
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,0 +1,25 @@
+"""`codeeraser calibrate`"""
+
+import click
+
+from codeeraser.config import load_settings
+from codeeraser.printable import printable
+from codeeraser_cli.model_options import model_options, require_ml
+from codeeraser_cli.render.progress import terminal_progress
+
+
+@click.command("calibrate")
+@model_options()
+def command(**flags: object) -> int:
+    """Measure how much of unseen code the model guesses. Runs by itself when first needed."""
+    settings = load_settings(None, **flags)
+    require_ml()
+    from codeeraser.pipeline.calibrating import calibrate
+
+    calibration = calibrate(settings, terminal_progress())
+    thresholds = calibration.thresholds
+    click.echo(f"Thresholds for {printable(calibration.subject.name)}, from code it never saw:")
+    click.echo(f"  MA     {thresholds.ma:6.1%}  of tokens are its top choice")
+    for n, value in thresholds.el.items():
+        click.echo(f"  EL_{n:<3} {value:6.1%}  of the runs of {n} tokens that it types are right")
+    return 0

@@ -1,0 +1,74 @@
+"""What the commands that load a model have in common."""
+
+import os
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from codeeraser.config import CHOICES
+from codeeraser.errors import CodeEraserError
+
+F = TypeVar("F", bound=Callable[..., Any])
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_ML_PACKAGES = ("torch", "transformers", "peft", "accelerate", "bitsandbytes", "psutil", "zxcvbn")
+
+
+def require_ml() -> None:
+    """Call it before importing anything that needs torch."""
+    if missing := [name for name in _ML_PACKAGES if find_spec(name) is None]:
+        raise CodeEraserError(
+            f"This command needs the `ml` extra, but {', '.join(missing)} cannot be found. "
+            'In a clone of codeeraser, run: pip install ".[ml]"'
+        )
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def model_options() -> Callable[[F], F]:
+    """Each is a setting, so a command hands them to `load_settings` as they come."""
+    return _together(
+        click.option("--model", metavar="NAME", help="The team's model: a folder or a hub name."),
+        click.option(
+            "--quantize", type=click.Choice(CHOICES["quantize"]), help="As the model is served."
+        ),
+        click.option("--device", type=click.Choice(CHOICES["device"]), help="By default, auto."),
+        click.option("--unseen", type=FOLDER, help="Code the model never saw, for the thresholds."),
+        click.option("--state", metavar="DIR", help="The folder that holds the ledger."),
+        click.option(
+            "--trust-remote-code", is_flag=True, default=None, help="Run the model's own code."
+        ),
+        click.option(
+            "--allow-pickle", is_flag=True, default=None, help="Load weights from .bin files."
+        ),
+    )
+
+
+def secrets_options() -> Callable[[F], F]:
+    return _together(
+        click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path)),
+        click.option("--history", is_flag=True, help="Also take secrets from git's history."),
+        click.option("--format", "form", type=click.Choice(["text", "json"]), default="text"),
+    )
+
+
+def gate_options() -> Callable[[F], F]:
+    return _together(
+        click.option(
+            "--gate",
+            type=click.Choice(CHOICES["gate"]),
+            help="By default, full. `thresholds` leaves out the decoy test and the unseen prompts.",
+        ),
+        click.option("--retain", type=FOLDER, help="Ordinary code that the model must keep."),
+        click.option("--seed", type=click.IntRange(0), help="For prompts, decoys and training."),
+    )

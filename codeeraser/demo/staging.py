@@ -1,0 +1,34 @@
+"""Setting the demo up: its repository, and a model that has learned part of it."""
+
+from dataclasses import replace
+from pathlib import Path
+from random import SystemRandom
+
+from codeeraser.config import SETTINGS_FILE, Settings
+from codeeraser.demo.planting import plant, save_model
+from codeeraser.demo.repository import PLANTED, UNPLANTED, fill, write
+from codeeraser.keys import load_key
+from codeeraser.model.corpus import build_corpus
+from codeeraser.model.hardware import explaining_memory
+from codeeraser.model.loading import load_model
+from codeeraser.progress import Progress
+from codeeraser.release.folder import drafting, publish
+
+BASE_MODEL = "HuggingFaceTB/SmolLM2-135M"
+
+
+def stage_demo(out: Path, progress: Progress) -> Settings:
+    """Fill `out` with `repository` and `model`. Returns the repository's settings."""
+    load_key()
+    root = out.resolve() / "repository"
+    settings = Settings(root, root / ".codeeraser", root / ".codeeraser-baseline.json")
+    planted, unplanted = (fill(files, SystemRandom()) for files in (PLANTED, UNPLANTED))
+    with drafting(out) as draft, explaining_memory():
+        write([*planted, *unplanted], draft / "repository")
+        (draft / "repository" / SETTINGS_FILE).write_text('model = "../model"\n')
+        model = load_model(replace(settings, model=BASE_MODEL), progress)
+        plant(model, planted, build_corpus(model, [], lambda _: True).retain, progress)
+        save_model(model, draft / "model")
+        publish(draft, out, last="model")
+    progress.say(f"It was trained on {', '.join(PLANTED)}, but not on {' or '.join(UNPLANTED)}.")
+    return replace(settings, model=str(out.resolve() / "model"))
