@@ -72,6 +72,11 @@ def standing_of(
     return view.standing(fingerprint, context_id(key, document.context(finding), finding.value))
 
 
+def is_wanted(finding: Finding, status: Status, settings: Settings) -> bool:
+    is_credential = finding.category is Category.CREDENTIAL
+    return is_credential or settings.personal or status is Status.MEMORIZED
+
+
 class _Reporter:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -105,7 +110,7 @@ class _Reporter:
                 found[finding.path, finding.value] = finding
                 fingerprint = self._key.fingerprint(finding.value)
                 standing = standing_of(finding, fingerprint, result, self._view, self._key)
-                if not self._is_wanted(finding, standing.verdict.status):
+                if not is_wanted(finding, standing.verdict.status, self._settings):
                     continue
                 if finding.allowed:
                     allowed.append(standing.verdict.status)
@@ -124,7 +129,3 @@ class _Reporter:
             self.scanner.rules,
             masker,
         )
-
-    def _is_wanted(self, finding: Finding, status: Status) -> bool:
-        is_credential = finding.category is Category.CREDENTIAL
-        return is_credential or self._settings.personal or status is Status.MEMORIZED

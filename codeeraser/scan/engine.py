@@ -1,8 +1,7 @@
 """From a text to its findings. The command line and the language server share this."""
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -16,12 +15,12 @@ from codeeraser.scan.prefilter import Prefilter
 from codeeraser.scan.records import Category, Document, Finding
 from codeeraser.scan.rules import built_in_rules, users_rules
 
-MOST_FINDINGS_ON_A_LINE = 1000
+MOST_ON_A_LINE = {Category.CREDENTIAL: 1_000, Category.PERSONAL: 10_000}
 
 
 class Detector(NamedTuple):
     trigger: str
-    find: Callable[[Source, Iterable[int]], Iterator[Match]]
+    find: Callable[[Source, Sequence[int]], Iterator[Match]]
     category: Category = Category.CREDENTIAL
 
 
@@ -57,11 +56,17 @@ class Scanner:
     def scan_text(self, text: str, path: str, *, personal: bool = True) -> Document:
         """The findings in `text`, with allow comments applied. `path` tells the language."""
         source = Source(text, path)
-        matches = [m for rule in self._users_rules for m in find_by_users_pattern(rule, source)]
+        matches: list[Match] = []
+        for rule in self._users_rules:
+            matches += source.run(
+                find_by_users_pattern(rule, source), MOST_ON_A_LINE[rule.category]
+            )
         for index, hits in sorted(self._prefilter.hits(text).items()):
             detector = detectors()[index]
             if personal or detector.category is Category.CREDENTIAL:
-                matches += detector.find(source, hits)
+                matches += source.run(
+                    detector.find(source, hits), MOST_ON_A_LINE[detector.category]
+                )
         findings = tuple(self._findings(source, path, self._apart(matches))) if matches else ()
         return Document(path, Plain(text), findings, incomplete=source.overflowed)
 
@@ -85,15 +90,8 @@ class Scanner:
     def _findings(self, source: Source, path: str, matches: list[Match]) -> Iterator[Finding]:
         lines = LineIndex(source.text)
         allowed = allowed_lines(source.text, lines)
-        counts: Counter[tuple[int, Category]] = Counter()
         for match in matches:
             start, category = lines.position(match.start), self.rules[match.rule].category
-            counts[start.line, category] += 1
-            if category is Category.CREDENTIAL and (
-                counts[start.line, category] > MOST_FINDINGS_ON_A_LINE
-            ):
-                source.overflowed = True
-                continue
             end = lines.position(match.end)
             first = start if match.lead is None else lines.position(match.lead)
             # A comment after a key that spans lines is on the line of its END mark.

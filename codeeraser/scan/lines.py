@@ -34,8 +34,15 @@ def line_start(text: str, offset: int, floor: int = 0) -> int:
 
 
 def line_end(text: str, offset: int) -> int:
-    match = _BREAK.search(text, offset)
-    return match.start() if match else len(text)
+    # In growing steps: a file may have only one of the two, and `find` is far faster than `re`.
+    step = 256
+    while offset < len(text):
+        feed = text.find("\n", offset, offset + step)
+        carriage = text.find("\r", offset, feed if feed >= 0 else offset + step)
+        if carriage >= 0 or feed >= 0:
+            return carriage if carriage >= 0 else feed
+        offset, step = offset + step, step * 4
+    return len(text)
 
 
 def lines_holding(text: str, offsets: Iterable[int]) -> Iterator[tuple[int, int]]:

@@ -24,7 +24,8 @@ class Prefilter:
 
         if not hasattr(self._threads, "scratch"):
             self._threads.scratch = hyperscan.Scratch(self._database)
-        # One byte for each code point, so that no offset needs converting.
-        data = text.encode("ascii", errors="replace")
+        # One byte for each code point, so that no offset needs converting. A trigger may
+        # ask for a character after a word, so the last word gets one too.
+        data = text.encode("ascii", errors="replace") + b"\n"
         self._database.scan(data, note, scratch=self._threads.scratch)
         return found

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from codeeraser.pipeline.advice import explain, level, next_step
 from codeeraser.pipeline.reporting import Listed, Report
 from codeeraser.printable import printable
 from codeeraser.scan.masking import MASK
 from codeeraser.scan.records import Skipped
 from codeeraser.verdict import Status
-from codeeraser_cli.render.advice import explain, level, next_step
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 

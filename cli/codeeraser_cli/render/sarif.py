@@ -5,11 +5,11 @@ from typing import Any
 from urllib.parse import quote
 
 from codeeraser import __version__
+from codeeraser.pipeline.advice import explain, level, next_step
 from codeeraser.pipeline.reporting import Listed, Report
 from codeeraser.printable import printable
 from codeeraser.scan.records import Category, Skipped
 from codeeraser.scan.rules import Rule
-from codeeraser_cli.render.advice import explain, level, next_step
 
 _HELP = {
     Category.CREDENTIAL: "Rotate the credential, and read it from the environment or a store.",

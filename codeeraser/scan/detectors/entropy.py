@@ -4,9 +4,9 @@ import base64
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
-from codeeraser.scan.detectors.names import words_of
+from codeeraser.scan.detectors.names import word_set, words_of
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.values import is_stand_in, looks_random
 from codeeraser.scan.lines import line_start
@@ -17,22 +17,27 @@ TRIGGER = r"""["'][A-Za-z0-9+/_-]{32}"""
 _MOST_IN_A_FILE = 8
 _STRING = re.compile(r"""(["'])([A-Za-z0-9+/_-]{32,128}+={0,2})\\?\1""")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+_WORD = re.compile(r"(?:^|[/_-])(?:[A-Z]?[a-z]{3,}|[A-Z]{3,})(?=$|[/_-])")
 _CHARACTER_CLASSES = tuple(map(re.compile, ("[a-z]", "[A-Z]", "[0-9]")))
-_NOT_SECRET = frozenset(
-    ["hash", "hashes", "hashed", "digest", "sha", "md", "checksum", "sum", "integrity", "etag", "signature", "sig", "fingerprint", "id", "ids", "uid", "uuid", "guid", "rev", "revision", "commit", "ref", "nonce", "salt", "iv", "public", "pub", "cert", "certificate", "pin", "image", "icon", "data", "blob", "payload", "expected", "assert", "alphabet", "chars", "charset", "cursor", "next", "page", "site", "verification", "content", "name", "path", "file", "url", "src", "href", "class", "version", "example", "sample", "csrf", "mappings", "encoded", "input", "output", "result", "address", "thumbprint", "kid", "challenge", "cache"]
+_NOT_SECRET = word_set(
+    "hash hashes hashed digest sha md checksum sum integrity etag signature sig fingerprint id "
+    "ids uid uuid guid rev revision commit ref nonce salt iv public pub cert certificate pin "
+    "image icon data blob payload expected assert alphabet chars charset cursor next page site "
+    "verification content name path file url src href class version example sample csrf mappings "
+    "encoded input output result address thumbprint kid challenge cache"
 )
 # A bare hex string is a digest, unless it is handed to one of these.
 _TAKES_A_KEY = re.compile(r"(?:Client|[Ll]ogin|[Aa]uth\w*|Api|API|hmac\.new|Credentials?)\([^()]*$")
 _ENDS_IN_A_TIE = re.compile(r"""(?:[\w"'\]]\s*(?:=|:|:=|=>)|\w\(|["'\w],)\s*[bru]?\\?$""")
 
 
-def find_random_strings(source: Source, hits: Iterable[int]) -> Iterator[Match]:
+def find_random_strings(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     if source.type.lock_file:
         return
     text = source.text
     found = []
     for hit in source.rationed(hits):
-        string = _STRING.match(text, hit - 32)
+        string = _STRING.match(text, hit - 32) if hit >= 32 else None
         if string and _is_random(string[2]) and _stands_for_a_key(text, string):
             found.append(Match(*string.span(2), "high-entropy-string"))
             if len(found) > _MOST_IN_A_FILE:
@@ -43,6 +48,8 @@ def find_random_strings(source: Source, hits: Iterable[int]) -> Iterator[Match]:
 def _is_random(value: str) -> bool:
     if _HEX.fullmatch(value):
         least = 3.0
+    elif len(_WORD.findall(value)) >= 3:
+        return False
     elif all(kind.search(value) for kind in _CHARACTER_CLASSES) and looks_random(value):
         least = 4.2
     else:

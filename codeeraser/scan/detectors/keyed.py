@@ -2,28 +2,31 @@
 
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.names import KEYWORDS, Kind, kind_of, words_of
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.detectors.ties import Tied, value_after
+from codeeraser.scan.detectors.ties import Tied, value_after, value_before
 from codeeraser.scan.detectors.values import SHORTEST, UUID, is_secret, looks_random
 from codeeraser.scan.filetypes import Dialect
-from codeeraser.scan.syntax.literals import Place, name_given_to, place_of
+from codeeraser.scan.syntax.literals import Place, names_given_to, place_of
 
-TRIGGER = f"(?i){'|'.join(KEYWORDS)}"
+TRIGGER = f"(?i:{KEYWORDS.replace(' ', '|')})s?[^a-z]"
 
 _LONGEST_NAME = 100
-_NAME_CHARS = string.ascii_letters + string.digits + "_.-"
+_NAME_CHARS = string.ascii_letters + string.digits + "_.-ñÑ"
 _REST_OF_NAME = re.compile(r"[A-Za-z0-9_.ñÑ-]*+")
 # How far after a name a literal is still worth a parse, and what it must look like.
 _REACH = 240
-_NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`\d]{0,200}+\d)([^\s"'`]{8,200}+)\1""")
+_NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`\d]{0,200}+\d)([^\s"'`{}()\\]{8,200}+)\1""")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +|base64:")
+_EXPANSION = re.compile(r"^\$\w+$|(?<![\\A-Za-z0-9])\$(?:[A-Z_]{3,}\d?|[a-z_]{3,}\d?|\d)\b")
+_UNLIKE_A_NAME = re.compile(r"\d\d[^/.]*$|[!@#$%^&*?]|[a-z]\d[a-z].*\d|\d$")
+_SEVERAL = re.compile(r"(?i)(?:passwords|secrets|api_?keys|(?:api|access|auth)_?tokens)$")
 _EXPRESSION = re.compile(r"[&*!@$-]{0,2}[A-Za-z_][\w.:>$-]*(?:[(\[<].*|[.,:)}\]]\W*[a-z_.]+\W.*)")
 
 
-def find_keyed(source: Source, hits: Iterable[int]) -> Iterator[Match]:
+def find_keyed(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     if source.type.lock_file:
         return
     text, dialect = source.text, source.type.dialect
@@ -35,27 +38,31 @@ def find_keyed(source: Source, hits: Iterable[int]) -> Iterator[Match]:
         tied = value_after(text, start, end, dialect)
         if tied and tied.end - tied.start >= SHORTEST and (span := _judge(source, name, tied)):
             yield Match(*span, _rule(name), start)
+        elif (tied := value_before(text, start)) and (span := _judge(source, name, tied)):
+            yield Match(*span, _rule(name))
         elif dialect is Dialect.CODE and source.type.grammar:
             for literal in _NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
+                if not _may_continue(text[end : literal.start()]):
+                    break
                 searched = literal.end()
                 if match := _tie_by_syntax(source, literal.span(2), kind, start):
                     yield match
 
 
-def _names(source: Source, hits: Iterable[int]) -> Iterator[tuple[int, int]]:
+def _names(source: Source, hits: Sequence[int]) -> Iterator[tuple[int, int]]:
     text = source.text
     end = 0
     for hit in source.rationed(hits):
-        if hit < end or not (rest := _REST_OF_NAME.match(text, hit)):
+        if hit <= end or not (rest := _REST_OF_NAME.match(text, hit)):
             continue
         end = rest.end()
         before = text[max(0, hit - _LONGEST_NAME) : hit]
         start = hit - len(before) + len(before.rstrip(_NAME_CHARS))
-        if end - start >= _LONGEST_NAME:
+        if not 1 < end - start < _LONGEST_NAME:
             continue
         if start and text[start - 1] == "\\" and text[start] in "nrt":
             start += 1
-        while text[start] in "-.":
+        while start < end and text[start] in "-.":
             start += 1
         yield start, end
 
@@ -69,14 +76,10 @@ def _judge(source: Source, name: str, tied: Tied) -> tuple[int, int] | None:
         return None
     if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
         return None
-    if (
-        dialect is Dialect.SHELL
-        and text[tied.start - 1] != "'"
-        and re.search(r"(?<!\\)\$\w", value)
-    ):
-        # An expansion, unless it is plainly a generated password that nobody escaped.
-        if value.startswith("$") or not looks_random(value.partition("$")[2]):
-            return None
+    if dialect is Dialect.SHELL and text[tied.start - 1] != "'" and _EXPANSION.search(value):
+        return None
+    if not tied.certain and _is_another_name(value):
+        return None
     if not (tied.quoted or tied.certain) and _EXPRESSION.fullmatch(value):
         return None
     if dialect is not Dialect.CODE:
@@ -88,9 +91,25 @@ def _judge(source: Source, name: str, tied: Tied) -> tuple[int, int] | None:
         return None
     if place is Place.LITERAL and _is_one_of_two(text, tied.start - len(name)):
         return None
+    # In `user, password = "a", "b"`, the value next to the name is another's.
+    if (
+        source.tree
+        and place is Place.LITERAL
+        and re.match(r"\W, ?[\w\"']", text[tied.end : tied.end + 4])
+    ):
+        owner = next(names_given_to(source.tree, text, (start, tied.end)), None)
+        if owner and not kind_of(owner) and f"{owner}," in text[max(0, start - 100) : start]:
+            return None
     if place is Place.UNKNOWN and not tied.quoted and not _outlandish(value):
         return None
     return start, tied.end
+
+
+def _is_another_name(value: str) -> bool:
+    """`newPassword2` and `auth_token_v2` are variables more often than values."""
+    if not value.isidentifier() or re.search(r"\d\d", value):
+        return False
+    return any(kind_of(word) for word in words_of(value) if len(word) > 3)
 
 
 def _is_one_of_two(text: str, near: int) -> bool:
@@ -103,14 +122,29 @@ def _outlandish(value: str) -> bool:
     return bool(re.fullmatch(r"[\w+/=!@#-]{12,}", value)) and looks_random(value)
 
 
+def _may_continue(between: str) -> bool:
+    """Whether a literal after this much text can still be part of the name's value."""
+    first, *later = between.splitlines() or [""]
+    opened = sum(map(between.count, "([{")) - sum(map(between.count, ")]}"))
+    goes_on = not later or opened > 0 or later[-1].lstrip().startswith(("?", ":", "|", "."))
+    return goes_on and bool(re.search(r"[=:{]| to ", first))
+
+
 def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int) -> Match | None:
     value = source.text[span[0] : span[1]]
+    # Far more identifiers than secrets have a lone digit, and each would cost a parse.
+    if not (_UNLIKE_A_NAME.search(value) or looks_random(value)):
+        return None
     if not is_secret(value, min(hint, Kind.SECRET)) or source.tree is None:
         return None
     if place_of(source.tree, span) is not Place.LITERAL:
         return None
-    name = name_given_to(source.tree, source.text, span)
-    if name is None or not is_secret(value, min(kind_of(name), Kind.SECRET)):
+    names = names_given_to(source.tree, source.text, span)
+    name, outer = next(names, ""), next(names, "")
+    # `PASSWORDS = {"admin": ...}` holds passwords, but `credentials = {"user": ...}` holds more.
+    if not kind_of(name) and _SEVERAL.search(outer):
+        name = outer if kind_of(f"{outer}_{name}") else ""
+    if not is_secret(value, min(kind_of(name), Kind.SECRET)):
         return None
     if kind_of(name) is Kind.KEY and UUID.fullmatch(value):
         return None

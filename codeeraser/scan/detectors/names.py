@@ -4,8 +4,11 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-# Every name that `kind_of` accepts holds one of these.
-KEYWORDS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "psk", "contrase", "bearer")
+# In every name that `kind_of` accepts, a word ends in one of these.
+KEYWORDS = (
+    "pass passwd password passwort passphrase passcode pw pwd psk contrase.a secret token key "
+    "cred credential auth authorization bearer"
+)
 
 
 class Kind(IntEnum):
@@ -17,7 +20,7 @@ class Kind(IntEnum):
     PASSWORD = 3  # a plain word will do
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
@@ -28,26 +31,26 @@ _PASSWORD = re.compile(
     r"(?:pass|pwd|pw)|psk|masterauth"
 )
 _JOINED = re.compile(r"(.*?)(secret|token|key|credential|cred|auth|authorization|bearer)s?")
-_SECRET_KEYS = _set(
+_SECRET_KEYS = word_set(
     "api access secret private priv auth signing sign encryption encrypt decryption crypto "
     "master license licence app application client consumer service account subscription "
     "admin deploy hmac aes jwt webhook shared db database write"
 )
-_CHOSEN_SECRETS = _set("client jwt session app api webhook cookie signing shared auth hmac")
+_CHOSEN_SECRETS = word_set("client jwt session app api webhook cookie signing shared auth hmac")
 # Anywhere before the keyword.
-_HARMLESS = _set("public pub publishable hashed example sample dummy fake mock placeholder")
+_HARMLESS = word_set("public pub publishable hashed example sample dummy fake mock placeholder")
 # Just before the keyword.
-_OTHER_KEYS = _set(
+_OTHER_KEYS = word_set(
     "cache sort partition foreign row idempotency site host object map dedupe routing "
     "lookup index unique hot translation gpg pgp verify verification websocket"
 )
-_OTHER_TOKENS = _set(
+_OTHER_TOKENS = word_set(
     "next page continuation pagination csrf xsrf cancel cancellation sync resume eos bos pad unk "
     "mask sep cls start end stop special image video audio change idempotency"
 )
-_OTHER_PASSES = _set("first second last next single multi render forward backward by low high")
+_OTHER_PASSES = word_set("first second last next single multi render forward backward by low high")
 # After the keyword: the value is something about a secret.
-_ABOUT = _set(
+_ABOUT = word_set(
     "name names id ids file filename path dir url uri endpoint host type kind length len size "
     "count min max hash hashed digest sha md checksum fingerprint thumbprint ref arn field label "
     "prompt hint text message msg error title description placeholder header param parameter "
@@ -59,7 +62,7 @@ _ABOUT = _set(
     "tag source server region uuid guid identifier issuer audience"
 )
 # After the keyword, these change nothing.
-_NEUTRAL = _set(
+_NEUTRAL = word_set(
     "value val str string bytes hex b base default prod production dev development staging stage "
     "live local old new current primary secondary plain plaintext raw v data"
 )

@@ -4,7 +4,7 @@ import base64
 import importlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from codeeraser.scan.detectors.names import Kind
@@ -19,17 +19,18 @@ _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{48}")
 
 
-def find_by_pattern(rule: Rule, source: Source, hits: Iterable[int]) -> Iterator[Match]:
+def find_by_pattern(rule: Rule, source: Source, hits: Sequence[int]) -> Iterator[Match]:
     check = _CHECKS[rule.check]
     for start, end in lines_holding(source.text, hits):
+        most = MOST_CANDIDATES * (1 + (end - start >> 20))
         for pattern in _patterns(rule):
             verdicts: dict[str, bool] = {}
             for match in pattern.finditer(source.text, start, end):
-                if match[0] not in verdicts or rule.check in ("token", "address"):
+                if match[0] not in verdicts or rule.check in _LOOK_AROUND:
                     verdicts[match[0]] = check(match)
                 if verdicts[match[0]]:
                     yield Match(*_span(rule, match), rule.id)
-                if len(verdicts) > MOST_CANDIDATES:
+                if len(verdicts) > most or match.start() <= source.given_up_until:
                     source.overflowed = True
                     break
 
@@ -115,6 +116,8 @@ def _wraps_private_key(match: re.Match[str]) -> bool:
     return b"PRIVATE KEY" in _decoded(match[0])
 
 
+# The checks that also read the text before a match.
+_LOOK_AROUND = ("token", "random-token", "address")
 _CHECKS: dict[str, Callable[[re.Match[str]], bool]] = {
     "token": _is_token,
     "random-token": _is_random_token,

@@ -2,11 +2,11 @@
 
 import re
 import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.source import Match, Source
 
-EMAIL_TRIGGER = r"[A-Za-z0-9_]@[A-Za-z0-9]"
+EMAIL_TRIGGER = r"[A-Za-z0-9_.%+-]@[A-Za-z0-9-]"
 
 _LOCAL_CHARS = string.ascii_letters + string.digits + "._%+-"
 _DOMAIN = re.compile(r"(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}+(?![\w(-])")
@@ -20,10 +20,11 @@ _IN_URL = re.compile(r"""://[^\s/"']*$""")
 _VERSION = re.compile(r"(?i)(?:version|\bver|\bv|oid|section|rfc ?\d*|[=~<>]=|§)\W{0,5}$")
 
 
-def find_emails(source: Source, hits: Iterable[int]) -> Iterator[Match]:
+def find_emails(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     text = source.text
     for hit in source.rationed(hits):
-        if not (domain := _DOMAIN.match(text, hit)) or _NOBODYS_DOMAIN.search(domain[0]):
+        domain = _DOMAIN.match(text, hit) if text.endswith("@", 0, hit) else None
+        if not domain or _NOBODYS_DOMAIN.search(domain[0]):
             continue
         before = text[max(0, hit - 129) : hit - 1]
         local = before[len(before.rstrip(_LOCAL_CHARS)) :]

@@ -1,7 +1,7 @@
 """The base64 body of a private key, through whatever quotes, escapes and indents wrap it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.values import is_placeholder
@@ -14,9 +14,12 @@ _LONGEST_GAP = 160
 _FULL_LINE = 24
 
 _HEADER = re.compile(
-    r"BEGIN (?:(?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-*|Private-Lines: \d+"
+    r"BEGIN (?:(?:[A-Z0-9]+ ){0,3}PRIVATE KEY(?: BLOCK)?|OpenVPN Static key V1) ?-*"
+    r"|Private-Lines: \d+"
 )
-_BOUNDARY = re.compile(r"(END|BEGIN) [A-Za-z0-9 ]{0,30}(?:KEY|key|CERTIFICATE)|Private-MAC")
+_BOUNDARY = re.compile(
+    r"(END|BEGIN) [A-Za-z0-9 ]{0,60}(?:KEY|key|CERTIFICATE)|Private-(?:MAC|Lines)"
+)
 _NOT_BODY = re.compile(
     r"\\+[nrt]|&#x?\w{1,3};|<br ?/?>|%0[AD]|`n|DEK-Info: [\w-]+,\w+|Proc-Type: 4,ENCRYPTED"
     r"|(?:Version|Comment): [^\r\n\\]{0,100}"
@@ -24,7 +27,7 @@ _NOT_BODY = re.compile(
 _RUN = re.compile(r"(?:[A-Za-z0-9+/=]++|\\/)++")
 
 
-def find_private_keys(source: Source, hits: Iterable[int]) -> Iterator[Match]:
+def find_private_keys(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     text = source.text
     for hit in source.rationed(hits):
         headers = _HEADER.finditer(text, max(0, hit - 60), hit + 20)

@@ -1,6 +1,6 @@
 """What a detector is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,9 +11,9 @@ from codeeraser.scan.syntax.parsing import parse
 if TYPE_CHECKING:
     from tree_sitter import Tree
 
-# Limits for each megabyte of one line. The densest real bundles stay under a fifth of them.
-MOST_CANDIDATES = 20_000
-_CROWDED = 2_000
+# How many places one detector examines in each megabyte of one line.
+MOST_CANDIDATES = 10_000
+_CROWDED = 500
 _STRETCH = 1 << 20
 
 
@@ -33,6 +33,8 @@ class Source:
         self._path = path
         # Set when a line was past the limits, so that findings may be missing.
         self.overflowed = False
+        self.given_up_until = -1
+        self._matches = 0
 
     @cached_property
     def type(self) -> FileType:
@@ -42,8 +44,25 @@ class Source:
     def tree(self) -> "Tree | None":
         return parse(self.text, self.type.grammar)
 
-    def rationed(self, offsets: Iterable[int]) -> Iterator[int]:
-        """These ascending offsets, but on a crowded line only those in new surroundings."""
+    def run(self, matches: Iterable[Match], most: int) -> Iterator[Match]:
+        """One detector's matches. It is told to leave a line that has more than `most`."""
+        self.given_up_until = end = -1
+        count = 0
+        for match in matches:
+            if match.start > end:
+                end, count = line_end(self.text, match.start), 0
+            count += 1
+            self._matches += 1
+            if count <= most:
+                yield match
+            else:
+                self.overflowed, self.given_up_until = True, end
+
+    def rationed(self, offsets: Sequence[int]) -> Iterable[int]:
+        """These ascending offsets, as far as the limits on a line allow."""
+        return offsets if len(offsets) <= _CROWDED else self._rationed(offsets)
+
+    def _rationed(self, offsets: Sequence[int]) -> Iterator[int]:
         text = self.text
         end = until = -1
         count = 0
@@ -52,13 +71,15 @@ class Source:
             if offset > until:
                 end = end if offset <= end else line_end(text, offset)
                 until, count, seen = min(end, offset + _STRETCH), 0, set()
-            if count >= MOST_CANDIDATES:
+            if count >= MOST_CANDIDATES or offset <= self.given_up_until:
                 self.overflowed = True
                 continue
-            if count >= _CROWDED:
-                surroundings = hash(text[offset - 100 : offset + 400])
-                if surroundings in seen:
-                    continue
-                seen.add(surroundings)
+            # On a crowded line, surroundings that gave nothing need not be examined again.
+            surroundings = hash(text[offset - 100 : offset + 300]) if count >= _CROWDED else 0
+            if surroundings in seen:
+                continue
             count += 1
+            matches = self._matches
             yield offset
+            if surroundings and matches == self._matches:
+                seen.add(surroundings)

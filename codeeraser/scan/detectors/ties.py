@@ -16,10 +16,12 @@ _TYPE = r"(?:&(?:'static )?)?[A-Za-z][\w.]{0,30}+(?:[\[<][\w., ]{1,30}[\]>])?\??
 _TIE = re.compile(
     rf"""(?P<pair>{_Q}?,?{_GAP}{_Q}?(?i:value|ParameterValue){_Q}?{_S}[:=]{_S})
     |(?P<element>(?:</(?:key|name)>{_GAP}<(?:string|value)|{_Q}(?:>{_GAP}<value)?
-        |(?:\ [\w:]{{1,30}}="[^"<>]{{0,80}}"){{0,4}})>{_GAP}(?:<!\[CDATA\[)?(?=[^<>\r\n]{{1,4096}}+(?:\s{{0,160}}</|(?<=\]\])>)))
+        |(?:\ [\w:]{{1,30}}="[^"<>]{{0,80}}"){{0,4}})>{_GAP}(?:<!\[CDATA\[)?
+        (?=[^<>\r\n]{{1,4096}}+(?:\s{{0,160}}</|(?<=\]\])>)))
     |(?P<typed>(?:\??{_S}:{_S}{_TYPE}|\ string|\ As\ String|\[\w{{0,20}}\]){_S}={_GAP}(?=\w?{_Q}))
-    |(?P<sign>{_Q}?(?:\]|\*\*)?{_S}(?::?:=|=>|[=!]==?|<-|(?:\?\??|\|\|)=|:-(?=\S)|=|:(?!:)(?:\*\*\ )?){_S})
-    |(?P<argument>{_Q},{_GAP}(?:default{_S}[=:]{_S})?(?=\w?{_Q}))
+    |(?P<sign>{_Q}?(?:\]|\*\*)?{_S}
+        (?::?:=|=>|[=!]==?|<-|(?:\?\??|\|\|)=|:-(?=\S)|=|:(?!:)(?:\*\*\ )?){_S})
+    |(?P<argument>{_Q}(?:,{_GAP}(?:default{_S}[=:]{_S})?|\)\ \{{\ )(?=\w?{_Q}))
     |(?P<call>\({_S}(?=\w?{_Q}))
     |(?P<space>[ \t]{{1,80}}+)""",
     re.VERBOSE,
@@ -28,7 +30,8 @@ _OPENING = re.compile(r"""(?:[bBrRuUfFLN@$]{1,2}|r\#)?(\"\"\"|'''|\\{0,3}["'`]|&
 _NEXT_LINE = re.compile(r"(?:\\?(?:\r\n?|\n)[ \t]{1,160}+)")
 _YAML_PREAMBLE = re.compile(r"(?:(?:&[\w-]{1,60}|!!str|!!binary)[ \t]+){0,2}")
 _YAML_BLOCK = re.compile(
-    r"(?:[|>][-+]?)?[ \t]{0,80}(?:\r\n?|\n)([ \t]{1,160})(\S{1,4096}+)(?<!:)[ \t]*+(?:\r\n?|\n|\Z)(?!\1\S)"
+    r"(?:[|>][-+]?)?[ \t]{0,80}(?:\r\n?|\n)([ \t]{1,160})"
+    r"(\S{1,4096}+)(?<!:)[ \t]*+(?:\r\n?|\n|\Z)(?!\1\S)"
 )
 _STARTS_LINE = re.compile(r"[ \t]*(?:[#;]+ ?|- |export |set |ENV |ARG |//\S+:)?")
 _REST_OF_LINE = re.compile(rf"[^\r\n]{{1,{_LONGEST_BARE}}}")
@@ -40,6 +43,12 @@ _BARE = {
     "list": re.compile(r"""[^\s"'`;\\]{1,512}+"""),
     "word": re.compile(r"""(?:[^\s"'`\\;&]++|[;&](?![A-Za-z][\w ]{1,30}=|[\s&"']|$)){1,16}+"""),
 }
+_BEFORE_QUOTE = re.compile(r"(?i)(?:^|[{;]|\b(?:define|set|with|login|encrypted|def))\s*\$?$")
+_LAST_WORD = re.compile(r"\S{1,512}+[ \t]*(?:[\r\n]|\Z)")
+_VALUE_FIRST = re.compile(
+    r"""(?:- |\{\s*"?|\s)value"?\s?[:=]\s?(["']?)([^\s"']+)\1,?"""
+    r"""\s+"?(?:name|key)"?\s?[:=]\s?["']?$"""
+)
 _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass")
 
 
@@ -59,10 +68,15 @@ def value_after(text: str, start: int, end: int, dialect: Dialect) -> Tied | Non
     form, at = tie.lastgroup, tie.end()
     if form == "element":
         return _element(text, at)
-    if form == "call" and not re.search(r"(?:^|\.)(?i:set|with|passw)\w*$", text[start:end]):
+    if form == "call" and not re.search(
+        r"(?:^|\.)(?:(?i:set|with|passw)\w*|equals\w*|Equals)$", text[start:end]
+    ):
+        return None
+    # Part of a resource's name: `arn:aws:secretsmanager:…:secret:db-Ab12Cd`.
+    if tie[0] == ":" and text[start - 1 : start] == ":":
         return None
     if form == "argument":
-        before = text[max(0, start - 24) : start].rstrip("\"'`\\ \t\r\n")
+        before = text[max(0, start - 24) : start].rstrip("\"'`\\ \t\r\n-")
         quoted = _quoted(text, at) if before.endswith("(") else None
         return quoted and quoted._replace(certain=bool(re.search("(?i)env|define", before)))
     if dialect is Dialect.CONFIG and (preamble := _YAML_PREAMBLE.match(text, at)):
@@ -72,12 +86,23 @@ def value_after(text: str, start: int, end: int, dialect: Dialect) -> Tied | Non
     if dialect is Dialect.CODE and (wrap := _NEXT_LINE.match(text, at)):
         return _quoted(text, wrap.end()) if form == "sign" else None
     if _OPENING.match(text, at):
-        quoted = _quoted(text, at)
-        sure = form != "space" or text[start - 2 : start] == "--" or text[start:end].isupper()
-        return quoted and quoted._replace(certain=sure)
+        return _quoted(text, at) if form != "space" or _takes_quote(text, start, end) else None
     if form == "space" and not _takes_word(text, start, end):
-        return None
+        # Java's properties and many .conf files need no sign.
+        alone = line_start(text, start, start - 1) == start and _LAST_WORD.match(text, at)
+        if not (dialect is Dialect.CONFIG and alone):
+            return None
     return _bare(text, start, at, dialect, paired=form == "pair")
+
+
+def value_before(text: str, start: int) -> Tied | None:
+    """The value of a name-and-value pair that is written value first."""
+    floor = max(0, start - 300)
+    if text.find("value", floor, start) < 0 or not (
+        pair := _VALUE_FIRST.search(text, floor, start)
+    ):
+        return None
+    return Tied(*pair.span(2), bool(pair[1]), False)
 
 
 def _quoted(text: str, at: int) -> Tied | None:
@@ -99,10 +124,10 @@ def _quoted(text: str, at: int) -> Tied | None:
     value = text[start:end]
     if "\n" in value or "\r" in value:
         return None
-    if opening[0][0] in "fF$" and re.search(r"\{[^{}]+\}", value):
+    if {"f", "F", "$"} & set(opening[0]) and re.search(r"\{[^{}]+\}", value):
         return None
     # `"password=" + x + "&y"`: this quote closes a string.
-    if re.match(r"\s*[+.,%]\s|\+[\w.]+\+$|[,;)]\S*[=:(]$", value):
+    if re.match(r"\s*[+.,%]\s|\+[\w.]+\+$|[,;)][\w.,()]*[=:(]$", value):
         return None
     return Tied(start, end - 2 if value.endswith("\\n") else end, True, True)
 
@@ -122,11 +147,21 @@ def _stripped(text: str, start: int, end: int) -> tuple[int, int]:
     return start, start + len(value.strip())
 
 
+def _takes_quote(text: str, start: int, end: int) -> bool:
+    """As `_takes_word`, and also a C macro, SQL, or a line of a Gradle or Ruby DSL."""
+    before = text[line_start(text, start, start - 80) : start]
+    return (
+        bool(_BEFORE_QUOTE.search(before))
+        or text[start:end].isupper()
+        or _takes_word(text, start, end)
+    )
+
+
 def _takes_word(text: str, start: int, end: int) -> bool:
     """Whether a space is enough after this name: an option, a Dockerfile's ENV, a directive."""
     before = text[max(0, start - 80) : start]
     return (
-        before.endswith(("--", " -", "ENV ", "setenv ", "setx "))
+        before.endswith(("--", " -", "ENV ", "setenv ", "setx ", "config set "))
         or text[start:end] in _DIRECTIVES
         or (text[start:end] == "password" and bool(re.search(r"\blogin\s+\S+\s+$", before)))
     )

@@ -2,9 +2,11 @@
 
 import re
 
-from codeeraser.scan.detectors.names import Kind, words_of
+from codeeraser.scan.detectors.names import Kind, word_set, words_of
 
 SHORTEST = 6
+# A longer value is judged by this many characters.
+_JUDGED = 256
 
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _UNSPEAKABLE = re.compile(
@@ -29,7 +31,7 @@ _REFERENCE = re.compile(
     |(?:~|\.\.?|\$\w+)[/\\]|[A-Za-z]:\\|/(?:[a-z_.][\w.-]*/)+[\w.-]*$|/[a-z_-]+$
     |[\w./\\-]+\.(?:pem|key|crt|cer|pub|p12|pfx|jks|json|ya?ml|txt|env|js|ts|py|html|png|svg)$
     |[\w.+-]+@[a-z0-9.-]+\.(?:com|org|net|io)$|[~^<>=]*v?\d+\.\d+\.[\dx][\w.+-]*$
-    |\d{4}-\d\d-\d\d(?:$|[T\ ]\d)|\^.*\$$|.*\[[aA0]-[zZ9]|(?:\\+[xu][0-9a-fA-F]{2})""",
+    |\d{4}-\d\d-\d\d(?:$|[T\ ]\d)|\^[\[(\\].*\$$|(?:\\+[xu][0-9a-fA-F]{2})""",
     re.VERBOSE,
 )
 # Digests, and keys that are meant to be published.
@@ -42,18 +44,25 @@ _PUBLIC = re.compile(
 )
 _FILLER_WORDS = re.compile(
     r"(?i)example|placeholder|change[_ -]?(?:me|this|it\b)|replace[_ -]?(?:me|this|with)|redacted"
-    r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])|not[_ -]?a?[_ -]?real)"
-    r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}|\*{4}|\.{3}|…|•"
+    r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])"
+    r"|not[_ -]?a?[_ -]?real)"
+    r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}"
+    r"|\*{4}|\.{3}|…|•"
 )
 _RUN = re.compile(r"(.)\1{4,}")
-_STOCK_WORDS = frozenset(
-    ["password", "passwords", "passwd", "pass", "pwd", "passphrase", "secret", "secrets", "token", "tokens", "key", "keys", "api", "auth", "credential", "credentials", "my", "the", "a", "some", "test", "testing", "mock", "foo", "bar", "baz", "foobar", "abc", "xyz", "invalid", "wrong", "bad", "new", "old", "user", "username", "value", "string", "text", "hidden", "masked", "required", "optional", "none", "null", "nil", "undefined", "true", "false", "yes", "no", "default", "empty", "unset", "unknown", "disabled", "enabled", "boolean", "number", "integer", "object", "include", "omit", "same", "origin", "access", "refresh", "bearer", "basic", "client", "always", "never", "prompt", "random", "generate", "generated", "encrypted", "inherit", "write", "read"]
+_STOCK_WORDS = word_set(
+    "password passwords passwd pass pwd passphrase secret secrets token tokens key keys api auth "
+    "credential credentials my the a some test testing mock foo bar baz foobar abc xyz invalid "
+    "wrong bad new old user username value string text hidden masked required optional none null "
+    "nil undefined true false yes no default empty unset unknown disabled enabled boolean number "
+    "integer object include omit same origin access refresh bearer basic client always never "
+    "prompt random generate generated encrypted inherit write read"
 )
-_SECRET_WORDS = frozenset(
-    ["password", "passwd", "pwd", "pass", "passphrase", "secret", "token", "key"]
-)
-_SENTENCE_WORDS = frozenset(
-    ["a", "an", "the", "is", "are", "was", "be", "to", "of", "for", "in", "on", "or", "and", "not", "no", "if", "with", "your", "you", "must", "please", "enter", "this", "that", "it", "de", "la", "le", "el", "du", "des", "da", "do", "der", "die", "das", "ist", "il", "di", "su", "tu", "un", "une", "en", "et", "y", "e"]
+_STOCK_RUN = re.compile(f"(?:{'|'.join(sorted(_STOCK_WORDS))}){{1,6}}")
+_SECRET_WORDS = word_set("password passwd pwd pass passphrase secret token key")
+_SENTENCE_WORDS = word_set(
+    "a an the is are was be to of for in on or and not no if with your you must please enter this "
+    "that it de la le el du des da do der die das ist il di su tu un une en et y e"
 )
 _ALPHABETS = "abcdefghijklmnopqrstuvwxyz 01234567890 0123456789abcdef qwertyuiop"
 # Lower-case or upper-case words, joined.
@@ -65,10 +74,19 @@ _DIGIT = re.compile(r"[0-9]")
 _SYMBOL = re.compile(r"[!@#$%^&*+?~=]")
 
 
+# Bits of code: a keyword argument, a regular expression, a tokenizer's special token.
+_CODE = re.compile(
+    r"""[A-Za-z_][a-z_]{2,}\w*==?(?:[A-Za-z][a-z_.]*|\d{1,3}|["'].*)$|[a-z_]+=$|<\|?[a-z/_].*>$
+    |.*(?:\(\?[:=]\S+\)|\[\^?\\[wWsSd]|\\[wsd][*+{]\S*[\\)$]|[aA0]-[zZ9f]\S*\])""",
+    re.VERBOSE,
+)
+
+
 def is_secret(value: str, kind: Kind, name: str = "") -> bool:
     """Whether `value`, given to a name of that kind, is likely a real secret."""
     if kind is Kind.NONE or len(value) < (16, 8, SHORTEST)[kind - 1]:
         return False
+    value = value[:_JUDGED]
     if " " in value or "\t" in value:
         plausible = kind is Kind.PASSWORD and _is_passphrase(value)
     elif kind is Kind.KEY:
@@ -82,13 +100,16 @@ def is_secret(value: str, kind: Kind, name: str = "") -> bool:
 
 def is_stand_in(value: str) -> bool:
     """A template, a pointer to a secret, a digest, a public key or a made-up value."""
-    if _TEMPLATE.search(value) or _REFERENCE.match(value) or _PUBLIC.match(value):
+    if _REFERENCE.match(value) or _PUBLIC.match(value):
         return True
-    if is_placeholder(value) or _is_counting(value):
+    # A generated password can hold `${a}` by chance, but no word and no `${` at its start.
+    if _TEMPLATE.search(value) and (value.startswith(("${", "{{")) or not _is_generated(value)):
+        return True
+    if is_placeholder(value) or _is_counting(value) or _CODE.match(value[:200]):
         return True
     # `test-token-1` and `password123`, but not `Secret#2291`.
     stock = re.fullmatch(r"([A-Za-z_.:-]+?)[_-]?(?:\d|123\d*)?", value)
-    return bool(stock and _STOCK_WORDS.issuperset(words_of(stock[1])))
+    return bool(stock and _STOCK_RUN.fullmatch("".join(words_of(stock[1]))[:40]))
 
 
 def is_placeholder(value: str) -> bool:
@@ -109,16 +130,28 @@ def looks_random(value: str) -> bool:
     spoken = sum(len(p) for p in pieces if len(p) > 2 and not _UNSPEAKABLE.search(p))
     if _NAME.fullmatch(value) and max(map(len, pieces)) < 12 and spoken:
         return False
+    if len(pieces) == 1:
+        return spoken == 0 and len(value) >= 12
     return spoken < 0.65 * letters or len(pieces) * 2.6 > len(value[:256])
 
 
 def _is_more_than_a_name(value: str) -> bool:
     has_digit = _DIGIT.search(value)
-    if not any(map(str.isalpha, value)):
+    if not re.search("[A-Za-z]", value):
         return False
     if _NAME.fullmatch(value) or not (has_digit or _SYMBOL.search(value[1:])):
         return len(value) >= 12 and value.isascii() and looks_random(value)
-    return bool(has_digit) or (value.isascii() and not re.search(r"[(\[<|\\]\w{3}", value))
+    if has_digit or _is_generated(value):
+        return True
+    return value.isascii() and not re.search(r"[(\[<|\\]\w{3}", value)
+
+
+def _is_generated(value: str) -> bool:
+    """Both cases, changing too often for words."""
+    pieces = _PIECE.findall(value[:256])
+    size = sum(map(len, pieces))
+    mixed = not (value.islower() or value.isupper())
+    return mixed and size >= 10 and len(pieces) * 2.4 >= size and " " not in value
 
 
 def _is_plain_password(value: str, name: str) -> bool:

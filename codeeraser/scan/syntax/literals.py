@@ -1,6 +1,7 @@
 """Telling a literal from code, and finding the name that a literal is given to."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -50,27 +51,32 @@ def place_of(tree: "Tree", span: tuple[int, int]) -> Place:
     return Place.CODE
 
 
-def name_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> str | None:
-    """The variable, key or parameter that takes the literal at `span` as its value."""
+def names_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> Iterator[str]:
+    """The variable, key or parameter that takes the literal at `span`, then those around it."""
     node = _literal(tree.root_node.descendant_for_byte_range(*span))
+    position = 0
     for _ in range(_MOST_LEVELS):
         if node is None or (parent := node.parent) is None or parent.is_error:
-            return None
+            return
         kind = parent.type
         if parent.child_count > _MOST_SIBLINGS:
-            return None
-        if kind == "block" and parent.children[0].type == "identifier":
-            return _last_name(text, parent.named_children[1])  # HCL: variable "name" { ... }
-        if name := _bound_name(text, parent, node):
+            return
+        if (
+            kind == "block"
+            and parent.named_child_count > 3
+            and parent.children[0].type == "identifier"
+        ):
+            yield _last_name(text, parent.named_children[1]) or ""  # HCL: variable "name" {}
+        if name := _bound_name(text, parent, node, position):
             if name.lower() not in _SLOTS:
-                return name
+                yield name
         elif kind.endswith(("arguments", "argument_list")):
             if not _passes_through(text, parent, node):
-                return None
+                return
         elif any(part in kind for part in ("subscript", "index", "element_ref", "statement")):
-            return None
+            return
+        position = parent.named_children.index(node) if node.is_named else 0
         node = parent
-    return None
 
 
 def _literal(node: "Node | None") -> "Node | None":
@@ -87,7 +93,9 @@ def _literal(node: "Node | None") -> "Node | None":
     return found
 
 
-def _bound_name(text: str, parent: "Node", value: "Node") -> str | None:
+def _bound_name(text: str, parent: "Node", value: "Node", position: int) -> str | None:
+    if parent.type == "init_declarator":  # C++ needs no sign before braces
+        return _last_name(text, parent.children[0])
     if "conditional" in parent.type or "ternary" in parent.type:
         return None
     before = [child for child in parent.children if child.end_byte <= value.start_byte]
@@ -100,8 +108,8 @@ def _bound_name(text: str, parent: "Node", value: "Node") -> str | None:
         if target.type == "variable_declaration":  # Kotlin keeps the type in here
             target = target.children[0]
     # `user, password = "a", "b"` pairs off by position.
-    if 1 < target.named_child_count == value.named_child_count and "list" in value.type:
-        return "?"
+    if 1 < target.named_child_count == value.named_child_count and "list" in target.type:
+        target = target.named_children[position]
     return _last_name(text, target)
 
 

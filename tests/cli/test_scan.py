@@ -1,0 +1,246 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from codeeraser.keys import load_key
+from codeeraser.ledger import Erasure, edit_ledger
+from codeeraser.plain import Plain
+from codeeraser.subject import Subject
+from codeeraser.verdict import Recall, Status, Verdict
+from codeeraser_cli.main import run
+from tests.scan.fakes import commit, git, write
+
+pytest_plugins = ["tests.scan.folders"]
+
+PROGRAM = [sys.executable, "-m", "codeeraser_cli", "scan"]
+
+
+@pytest.fixture
+def scan(capsys):
+    def scan(*arguments):
+        code = run(["scan", *arguments])
+        captured = capsys.readouterr()
+        return code, captured.out + captured.err
+
+    return scan
+
+
+def places(output):
+    return [(f["path"], f["start"]["line"]) for f in json.loads(output)["findings"]]
+
+
+def record(root, memorized, erased=()):
+    key, subject = load_key(), Subject("team/model", None, "weights", "none")
+    known = {key.fingerprint(Plain(v)): {"context": Verdict(Status.MEMORIZED)} for v in memorized}
+    with edit_ledger(root / ".codeeraser", key) as ledger:
+        ledger.add_probing(subject, Recall(0.5, {3: 0.1, 5: 0.1, 10: 0.1}), known)
+        gone = {key.fingerprint(Plain(value)): Verdict(Status.ERASED) for value in erased}
+        adapted = Subject("team/model", None, "weights", "none", "adapter")
+        ledger.add_erasure(Erasure(adapted, "out/adapter", "full", "2030-01-01", gone))
+
+
+def test_text_output(folder, fakes, scan):
+    write(folder, {"app/db.py": f'\n\tURL = "postgres://書:{fakes.password()}@db/shop"\n'})
+    write(folder, {"logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"})
+    assert scan() == (
+        1,
+        "app/db.py:2:22: warning: Password in a URL [url-password]\n"
+        '  2 | URL = "postgres://書:********@db/shop"\n'
+        "    |                      ^^^^^^^^\n"
+        "    = status: unprobed\n"
+        "    = help: rotate it, and read it from the environment or a secret store\n"
+        "\n"
+        "1 finding in 1 file scanned: 1 unprobed.\n"
+        "Skipped: 1 binary. List them with --list-skipped.\n"
+        "If one is not a secret: codeeraser scan --not-a-secret FILE:LINE:COLUMN\n",
+    )
+    assert "logo.png: skipped: binary" in scan("--list-skipped")[1]
+    assert not (folder / ".codeeraser").exists()
+
+
+def test_json_output(folder, fakes, scan):
+    token = fakes.github()
+    write(folder, {"a.md": f"📚 {token}\n", "b.bin": bytes(100)})
+    finding = {
+        "path": "a.md",
+        "start": {"line": 1, "column": 3},
+        "end": {"line": 1, "column": 43},
+        "rule": "github-token",
+        "category": "credential",
+        "fingerprint": load_key().fingerprint(Plain(token)),
+        "status": "unprobed",
+        "probe": None,
+    }
+    skipped = {"path": "b.bin", "reason": "binary"}
+    output = scan("--format", "json")[1]
+    assert json.loads(output) == {"schema": 1, "findings": [finding], "skipped": [skipped]}
+
+
+def test_sarif_output_has_what_github_asks_for(folder, fakes, scan):
+    write(folder, {"my notes/é#1.md": f"\n📚 {fakes.github()}\n"})
+    code, output = scan("--format", "sarif")
+    log = json.loads(output)
+    (sarif,) = log["runs"]
+    (result,) = sarif["results"]
+    rule = sarif["tool"]["driver"]["rules"][result["ruleIndex"]]
+    assert (code, log["version"], sarif["columnKind"]) == (1, "2.1.0", "unicodeCodePoints")
+    assert rule["id"] == result["ruleId"] == "github-token"
+    assert all(rule[field]["text"] for field in ("shortDescription", "fullDescription", "help"))
+    assert result["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "my%20notes/%C3%A9%231.md"},
+        "region": {"startLine": 2, "startColumn": 3, "endLine": 2, "endColumn": 43},
+    }
+
+
+@pytest.mark.parametrize("form", ["text", "json", "sarif"])
+def test_no_piece_of_a_secret_is_shown(folder, fakes, scan, form):
+    token, in_name, password, unnamed = (
+        fakes.github(),
+        fakes.github(),
+        *map(fakes.password, (18, 18)),
+    )
+    words, email = fakes.dashed_words(), f"{fakes.hex(8)}@northwind.io"
+    files = {
+        f"{in_name}.md": f"{password} {token} {unnamed} {email}",
+        f"backup-{password}/a.py": f'x("{words[:-2]}"); password = "{password}"; pwd = "{words}"',
+        f"{in_name}.bin": bytes(100),
+        "cut.md": f"{token}{' ' * 50}{token}{' ' * 15}{unnamed}",
+    }
+    write(folder, files)
+    code, output = scan("--format", form, "--list-skipped")
+    scan("--update-baseline")
+    output += (folder / ".codeeraser-baseline.json").read_text()
+    assert code == 1
+    for secret in (token, in_name, password, unnamed, words, email):
+        assert not any(secret[at : at + 8] in output for at in range(len(secret) - 7))
+
+
+def test_control_characters_in_names_and_excerpts_are_shown_as_text(folder, fakes, scan):
+    name = os.fsdecode(b"a\x1b[2J\n\xff.md")
+    write(folder, {name: f"\x1b]0;x\x07 \u202e {fakes.github()}"})
+    output = scan()[1]
+    assert r"a\x1b[2J\n\udcff.md:1:" in output
+    assert output.replace("\n", "").isprintable()
+    assert places(scan("--format", "json")[1]) == [(name, 1)]
+
+
+def test_staged_reads_the_index_from_any_folder(repo, fakes, scan, monkeypatch):
+    write(repo, {"a.md": fakes.github(), "app/b.md": "clean"})
+    git(repo, "add", ".")
+    write(repo, {"a.md": "clean", "app/b.md": fakes.github()})
+    monkeypatch.chdir(repo / "app")
+    assert places(scan("--staged", "--format", "json")[1]) == [("../a.md", 1)]
+    git(repo, "commit", "--quiet", "--message", "Add")
+    assert scan("--staged")[0] == 0
+
+
+def test_staged_sees_the_index_that_git_commit_gives_its_hook(repo, fakes):
+    commit(repo, {"a.md": "clean"})
+    write(repo, {".git/hooks/pre-commit": f"#!/bin/sh\nexec {' '.join(PROGRAM)} --staged\n"})
+    (repo / ".git/hooks/pre-commit").chmod(0o755)
+    write(repo, {"a.md": fakes.github()})
+    with pytest.raises(subprocess.CalledProcessError) as blocked:
+        git(repo, "commit", "--all", "--message", "Add")
+    assert "[github-token]" in blocked.value.stderr
+
+
+def test_history_names_the_commit_once_and_never_the_blob(repo, fakes, scan):
+    token = fakes.github()
+    first = commit(repo, {"a.md": token})
+    commit(repo, {"a.md": f"moved\n{token}"})
+    commit(repo, {"a.md": "gone"})
+    code, output = scan("--history", "--format", "json")
+    assert (scan()[0], code) == (0, 1)
+    assert [finding["commit"] for finding in json.loads(output)["findings"]] == [first]
+    assert git(repo, "rev-parse", f"{first}:a.md")[:8] not in output + scan("--history")[1]
+    scan("--history", "--update-baseline")
+    scan("--update-baseline")
+    assert scan("--history")[0] == 0
+
+
+def test_standard_input(folder, fakes):
+    data = f"\r\npassword = {fakes.password()}\r\n".encode("utf-16")
+    done = subprocess.run([*PROGRAM, "-", "--format", "json"], input=data, capture_output=True)
+    assert (done.returncode, places(done.stdout)) == (1, [("-", 2)])
+
+
+def test_an_unreadable_file_is_never_clean(folder, scan):
+    # A name too long to open fails for every user, where permissions would not stop root.
+    handle = os.open(folder, os.O_RDONLY)
+    for _ in range(22):
+        os.mkdir("d" * 200, dir_fd=handle)
+        handle, outer = os.open("d" * 200, os.O_RDONLY, dir_fd=handle), handle
+        os.close(outer)
+    os.close(handle)
+    code, output = scan()
+    assert code == 2
+    assert "unreadable" in output
+    assert "No findings" not in output
+
+
+def test_verdicts_come_from_the_ledger(folder, fakes, scan):
+    known, erased, other = fakes.github(), fakes.github(), fakes.github()
+    email, author = f"{fakes.hex(8)}@northwind.io", f"{fakes.hex(8)}@northwind.io"
+    write(folder, {"a.md": "\n".join([known, erased, other, email, author])})
+    assert scan("--fail-on", "memorized")[0] == 0
+    assert len(places(scan("--format", "json")[1])) == 3
+    assert len(places(scan("--format", "json", "--personal")[1])) == 5
+
+    record(folder, [known, erased, email], [erased])
+    code, output = scan("--fail-on", "memorized")
+
+    assert code == 1
+    assert "4 findings in 1 file scanned: 2 memorized, 1 unprobed, 1 erased." in output
+    assert "erased by the adapter out/adapter, which passed the full gate" in output
+    assert output.count("rotate it") == 3
+
+
+def test_a_baseline_allows_moved_findings_and_no_new_ones(folder, fakes, scan):
+    old, baseline = fakes.github(), folder / ".codeeraser-baseline.json"
+    write(folder, {"a.md": old, "b.md": fakes.github()})
+    assert scan("--update-baseline")[0] == 0
+    written = baseline.read_text()
+    write(folder, {"a.md": f"\n\n{old}"})
+    record(folder, [old])
+    assert "2 allowed by a comment or a baseline, 1 of them memorized" in scan()[1]
+    scan("--update-baseline", "a.md")
+    assert baseline.read_text() == written
+
+    write(folder, {"a.md": f"{old}\n{fakes.github()}"})
+    assert places(scan("--format", "json")[1]) == [("a.md", 2)]
+    (folder / "b.md").unlink()
+    assert "1 added, 1 removed" in scan("--update-baseline")[1]
+
+
+def test_marking_as_not_a_secret(folder, fakes, scan):
+    write(folder, {"a.md": f"{fakes.github()} {fakes.github()}"})
+    assert "columns 1, 42" in scan("--not-a-secret", "a.md:1")[1]
+    assert "No finding starts there" in scan("--not-a-secret", "a.md:2")[1]
+    assert scan("--not-a-secret", "a.md:1:42")[0] == 0
+    assert "allows 1 secret" in scan("--update-baseline")[1]
+    assert "1 allowed" in scan()[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["--staged"], ["--staged", "--history"], ["-", "."], ["typo"], ["--not-a-secret", "a.md"]],
+)
+def test_a_scan_that_cannot_run_exits_with_2(folder, scan, arguments):
+    code, output = scan(*arguments)
+    assert code == 2
+    assert "unexpected" not in output
+
+
+def test_workers_give_the_same_report_and_nothing_heavy_is_imported(folder, fakes):
+    write(folder, {f"{n}.md": "some text\n" * 50_000 + fakes.github() for n in range(16)})
+    one, two = (subprocess.run([*PROGRAM, "--jobs", n], capture_output=True) for n in "12")
+    assert one.stdout == two.stdout
+    assert b"16 findings" in one.stdout
+    command = [sys.executable, "-X", "importtime", *PROGRAM[1:], "0.md"]
+    imports = subprocess.run(command, capture_output=True, text=True).stderr
+    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "hyperscan" in modules
+    assert not modules & {"torch", "detect_secrets", "tree_sitter", "rich"}

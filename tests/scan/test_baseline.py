@@ -1,0 +1,78 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from codeeraser import CodeEraserError
+from codeeraser.scan.allowlist import Allowlist
+from codeeraser.scan.baseline import read_baseline
+from codeeraser.scan.engine import Scanner
+from tests.scan.fakes import armour, write
+from tests.scan.tokens import tokens
+
+pytest_plugins = ["tests.scan.folders"]
+
+FIXTURE = Path(__file__).with_name("fixtures") / "baseline-format-1.json"
+RULES = [{"id": "word", "pattern": r"\bword-\w+"}]
+
+
+def allowed(allowlist, text, path, rules=()):
+    document = allowlist.apply(Scanner(rules).scan_text(text, path))
+    return [(finding.value.reveal(), finding.allowed) for finding in document.findings]
+
+
+def test_format_1_stays_readable_and_is_written_back_unchanged(folder):
+    allowlist, text = Allowlist(folder, FIXTURE), "word-old word-harmless word-new"
+    assert allowed(allowlist, text, "app/a.txt", RULES) == [("word-old", True), ("word-new", False)]
+    assert [quiet for _, quiet in allowed(allowlist, text, "b.txt", RULES)] == [False] * 3
+    read_baseline(FIXTURE).write(folder / "copy.json")
+    assert (folder / "copy.json").read_text() == FIXTURE.read_text()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("<<<<<<< HEAD", "damaged"), ("[]", "damaged"), ('{"format": 2}', "newer codeeraser")],
+)
+def test_an_unusable_baseline_is_an_error(folder, content, message):
+    write(folder, {"baseline.json": content})
+    with pytest.raises(CodeEraserError, match=message):
+        read_baseline(folder / "baseline.json")
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("a = '§'  # pragma: allowlist secret\nb = '§'", [True, False]),
+        ("# pragma: allowlist nextline secret\r\na = '§'\r\nb = '§'", [True, False]),
+        ("a = '§'\nb = '§'  # gitleaks:allow", [False, True]),
+        ("a = '§'  # codeeraser:allow", [True]),
+        ("a = '§'  # pragma: allowlist nextline secret", [False]),
+    ],
+)
+def test_allow_comments(fakes, template, expected):
+    document = Scanner().scan_text(template.replace("§", fakes.github()), "a.py")
+    assert [finding.allowed for finding in document.findings] == expected
+
+
+def test_a_baseline_written_by_detect_secrets_is_honoured(folder, fakes):
+    by_rule, password, harmless = dict(reversed(tokens())), fakes.password(), fakes.password()
+    rules = "github-token", "stripe-key", "jwt", "discord-token", "slack-token", "openai-key"
+    lines = [f'x = "{by_rule[rule]}"' for rule in rules]
+    lines += [f'password = "{password}"', f'secret = "{harmless}"']
+    lines += [f'c = "AccountKey={fakes.base64(64)}"', armour("BEGIN"), *fakes.key_lines()]
+    text = "\n".join([*lines, armour("END"), ""])
+    write(folder, {"app/a.py": text})
+    command = [sys.executable, "-m", "detect_secrets", "scan", "--no-verify", "--all-files"]
+    baseline = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    for result in baseline["results"]["app/a.py"]:
+        result |= {"is_secret": False} if result["line_number"] == 8 else {}
+    write(folder, {".secrets.baseline": json.dumps(baseline)})
+
+    new = fakes.github()
+    results = allowed(Allowlist(folder, folder / "none"), f'{text}y = "{new}"\n', "app/a.py")
+
+    assert [quiet for _, quiet in results] == [True] * 9 + [False]
+    assert harmless not in dict(results)
+    assert Scanner().scan_text(json.dumps(baseline, indent=2), ".secrets.baseline").findings == ()

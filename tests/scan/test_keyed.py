@@ -1,0 +1,70 @@
+import pytest
+
+from tests.scan.fakes import ALNUM, Fakes, found
+from tests.scan.places import PLACES, QUIET
+
+
+@pytest.mark.parametrize(("path", "template"), PLACES)
+def test_each_kind_of_value_is_found_exactly_in_each_place(path, template):
+    fakes = Fakes(template)
+    for secret in (fakes.password(), fakes.hex(32), fakes.dashed_words(), fakes.joined_words()):
+        assert found(template.replace("§", secret), path) == [secret]
+
+
+@pytest.mark.parametrize(("path", "template"), QUIET)
+def test_what_is_not_a_secret_stays_quiet(path, template):
+    fakes = Fakes(template)
+    assert found(template.replace("§", fakes.chars(43)).replace("¤", fakes.hex(40)), path) == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("sword", "fish"),
+        ("hunter", "2"),
+        ("Summer", "2031!"),
+        ("P@ss", "w0rd#77"),
+        ("$uper", "S3cret"),
+        ("correct-horse", "-battery-staple"),
+        ("velvet otter ", "plays chess"),
+        ("größe", "Tür42!"),
+        ("4815", "1623"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("path", "template"), [("a.py", "password = '§'"), ("a.yml", "db_pass: §")]
+)
+def test_passwords_that_people_choose(words, path, template):
+    secret = "".join(words)
+    assert found(template.replace("§", secret), path) == [secret]
+
+
+@pytest.mark.parametrize(
+    ("path", "template", "symbols"),
+    [
+        ("a.py", 'password = "§"', "!#$%&()*+,-./:;<=>?@[]^_{|}~"),
+        ("a.sh", "export DB_PASSWORD='§'", "!#$%&()*+,-./:;<=>?@[]^_{|}~"),
+        (".env", "DB_PASSWORD=§", "!@#$%^&*-_+"),
+        ("a.yaml", "api_key: §", "-_+/"),
+        ("a.js", 'const url = "amqp://app:§@queue/jobs"', "!$%^&*-_+"),
+    ],
+)
+def test_generated_passwords_are_almost_never_taken_for_something_else(path, template, symbols):
+    fakes = Fakes(template)
+    secrets = [fakes.chars(fakes.random.randrange(16, 33), ALNUM + symbols) for _ in range(1000)]
+    missed = [s for s in secrets if found(template.replace("§", s), path) != [s]]
+    assert len(missed) <= 10, missed
+
+
+def test_a_random_string_needs_no_name_unless_it_is_one_of_a_table():
+    fakes = Fakes()
+    secret, digest = fakes.chars(44), fakes.hex(32)
+    assert found(f'SIGNER = "{secret}"\nTREE = "{digest}"\n', "a.py") == [secret]
+    assert found(f'weather = WeatherClient("{digest}")\n', "a.py") == [digest]
+    assert found("".join(f'row("{fakes.chars(44)}")\n' for _ in range(20)), "a.py") == []
+
+
+def test_a_file_too_large_to_parse_is_still_scanned():
+    secret = Fakes().password()
+    text = "x = 1\n" * 100_000 + f'password = other_name2\npassword = "{secret}"\n'
+    assert found(text, "a.py") == [secret]
