@@ -1,29 +1,15 @@
 """What the commands that load a model have in common."""
 
-import os
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from codeeraser.config import CHOICES
-from codeeraser.errors import CodeEraserError
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_ML_PACKAGES = ("torch", "transformers", "peft", "accelerate", "bitsandbytes", "psutil", "zxcvbn")
-
-
-def require_ml() -> None:
-    """Call it before importing anything that needs torch."""
-    if missing := [name for name in _ML_PACKAGES if find_spec(name) is None]:
-        raise CodeEraserError(
-            f"This command needs the `ml` extra, but {', '.join(missing)} cannot be found. "
-            'In a clone of codeeraser, run: pip install ".[ml]"'
-        )
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:

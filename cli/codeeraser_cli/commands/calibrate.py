@@ -3,8 +3,9 @@
 import click
 
 from codeeraser.config import load_settings
+from codeeraser.extras import require_ml
 from codeeraser.printable import printable
-from codeeraser_cli.model_options import model_options, require_ml
+from codeeraser_cli.model_options import model_options
 from codeeraser_cli.render.progress import terminal_progress
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from codeeraser.extras import require_ml
 from codeeraser.printable import printable
-from codeeraser_cli.model_options import require_ml
 from codeeraser_cli.render.findings import report_text
 from codeeraser_cli.render.progress import terminal_progress
 

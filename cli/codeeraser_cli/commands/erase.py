@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from codeeraser.config import CHOICES, load_settings
+from codeeraser.extras import require_ml
 from codeeraser.release.folder import require_vacant
-from codeeraser_cli.model_options import gate_options, model_options, require_ml, secrets_options
+from codeeraser_cli.model_options import gate_options, model_options, secrets_options
 from codeeraser_cli.render.progress import terminal_progress
 
 _TUNING = ("learning_rate", "gamma", "alpha", "lambda_")

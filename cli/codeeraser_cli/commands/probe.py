@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from codeeraser.config import load_settings
-from codeeraser_cli.model_options import FOLDER, model_options, require_ml, secrets_options
+from codeeraser.extras import require_ml
+from codeeraser_cli.model_options import FOLDER, model_options, secrets_options
 from codeeraser_cli.render.progress import terminal_progress
 
 

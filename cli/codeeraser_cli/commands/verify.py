@@ -6,11 +6,11 @@ import click
 
 from codeeraser.config import load_settings
 from codeeraser.errors import CodeEraserError
+from codeeraser.extras import require_ml
 from codeeraser_cli.model_options import (
     FOLDER,
     gate_options,
     model_options,
-    require_ml,
     secrets_options,
 )
 from codeeraser_cli.render.progress import terminal_progress
