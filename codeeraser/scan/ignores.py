@@ -4,7 +4,7 @@ import os
 from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.scan.decoding import decode
@@ -67,7 +67,7 @@ def _read(file: Path) -> "GitIgnoreSpec":
     with suppress(OSError):
         if file.is_file() and not file.is_symlink():
             lines = (decode(file.read_bytes()) or "").splitlines()
-    patterns = []
+    patterns: list[Any] = []
     for line in lines:
         with suppress(ValueError):  # git passes over a bad pattern too
             patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -183,6 +183,8 @@ a.py | host = "10.1.2.3"; docs = "203.0.113.9"; mail = "someone@example.com"
 a.py | @app.route("/x")⏎def f(): return a@b.T
 a.js | const type = hidden ? "password" : "text";
 a.js | const name = fresh ? "password" : "passcode2";
+a.py | SCHEMAS = {"Cloud::Gateway::ApiKey": "¤"}
+a.json | {"lockToken": "§"}
 a.js | fetch(url, { credentials: "same-origin" });
 a.js | const token = `${prefix}-abc123`;
 a.js | const o = { password: hashedPassword2, key: "componentDidMount" };

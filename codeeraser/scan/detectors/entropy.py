@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.names import word_set, words_of
+from codeeraser.scan.detectors.randomness import looks_random
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.detectors.values import is_stand_in, looks_random
+from codeeraser.scan.detectors.values import is_stand_in
 from codeeraser.scan.lines import line_start
 
 TRIGGER = r"""["'][A-Za-z0-9+/_-]{32}"""

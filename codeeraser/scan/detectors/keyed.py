@@ -4,10 +4,12 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 
+from codeeraser.scan.detectors.extents import Value
 from codeeraser.scan.detectors.names import KEYWORDS, Kind, kind_of, words_of
+from codeeraser.scan.detectors.randomness import UUID, looks_random
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.detectors.ties import Tied, value_after, value_before
-from codeeraser.scan.detectors.values import SHORTEST, UUID, is_secret, looks_random
+from codeeraser.scan.detectors.ties import value_after, value_before
+from codeeraser.scan.detectors.values import SHORTEST, is_secret
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.syntax.literals import Place, names_given_to, place_of
 
@@ -18,7 +20,7 @@ _NAME_CHARS = string.ascii_letters + string.digits + "_.-ñÑ"
 _REST_OF_NAME = re.compile(r"[A-Za-z0-9_.ñÑ-]*+")
 # How far after a name a literal is still worth a parse, and what it must look like.
 _REACH = 240
-_NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`\d]{0,200}+\d)([^\s"'`{}()\\]{8,200}+)\1""")
+_NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`]{0,200}?[\dA-Z!@#])([^\s"'`{}()\\]{8,200}+)\1""")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +|base64:")
 _EXPANSION = re.compile(r"^\$\w+$|(?<![\\A-Za-z0-9])\$(?:[A-Z_]{3,}\d?|[a-z_]{3,}\d?|\d)\b")
 _UNLIKE_A_NAME = re.compile(r"\d\d[^/.]*$|[!@#$%^&*?]|[a-z]\d[a-z].*\d|\d$")
@@ -67,42 +69,44 @@ def _names(source: Source, hits: Sequence[int]) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
-def _judge(source: Source, name: str, tied: Tied) -> tuple[int, int] | None:
+def _judge(source: Source, name: str, tied: Value) -> tuple[int, int] | None:
+    """The span of the secret, if the value is one."""
     text, dialect = source.text, source.type.dialect
     start = scheme.end() if (scheme := _SCHEME.match(text, tied.start, tied.end)) else tied.start
     value = text[start : tied.end]
-    kind = kind_of(name) if tied.certain else min(kind_of(name), Kind.SECRET)
-    if not is_secret(value, kind, name):
-        return None
-    if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
+    if not _fits(value, name, certain=tied.certain):
         return None
     if dialect is Dialect.SHELL and text[tied.start - 1] != "'" and _EXPANSION.search(value):
         return None
-    if not tied.certain and _is_another_name(value):
-        return None
     if not (tied.quoted or tied.certain) and _EXPRESSION.fullmatch(value):
         return None
-    if dialect is not Dialect.CODE:
-        return start, tied.end
-    if not tied.quoted and not re.search(r"\d", value) and not value.isalpha():
-        return None
-    place = place_of(source.tree, (start, tied.end)) if source.tree else Place.UNKNOWN
-    if place is Place.CODE:
-        return None
-    if place is Place.LITERAL and _is_one_of_two(text, tied.start - len(name)):
-        return None
-    # In `user, password = "a", "b"`, the value next to the name is another's.
-    if (
-        source.tree
-        and place is Place.LITERAL
-        and re.match(r"\W, ?[\w\"']", text[tied.end : tied.end + 4])
-    ):
-        owner = next(names_given_to(source.tree, text, (start, tied.end)), None)
-        if owner and not kind_of(owner) and f"{owner}," in text[max(0, start - 100) : start]:
-            return None
-    if place is Place.UNKNOWN and not tied.quoted and not _outlandish(value):
+    if dialect is Dialect.CODE and not _is_text(source, (start, tied.end), quoted=tied.quoted):
         return None
     return start, tied.end
+
+
+def _fits(value: str, name: str, *, certain: bool) -> bool:
+    kind = kind_of(name) if certain else min(kind_of(name), Kind.SECRET)
+    if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
+        return False
+    return is_secret(value, kind, name) and (certain or not _is_another_name(value))
+
+
+def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
+    """In code, a value counts only inside a string or a comment."""
+    text, (start, end) = source.text, span
+    value = text[start:end]
+    if not quoted and not re.search(r"\d", value) and not value.isalpha():
+        return False
+    if (tree := source.tree) is None or (place := place_of(tree, span)) is Place.UNKNOWN:
+        return quoted or _outlandish(value)
+    # In `user, password = "a", "b"`, the value next to the name is another's.
+    if place is Place.LITERAL and text.startswith(",", end + 1):
+        owner = next(names_given_to(tree, text, span), "")
+        return bool(
+            not owner or kind_of(owner) or f"{owner}," not in text[max(0, start - 100) : start]
+        )
+    return place is not Place.CODE
 
 
 def _is_another_name(value: str) -> bool:
@@ -110,11 +114,6 @@ def _is_another_name(value: str) -> bool:
     if not value.isidentifier() or re.search(r"\d\d", value):
         return False
     return any(kind_of(word) for word in words_of(value) if len(word) > 3)
-
-
-def _is_one_of_two(text: str, near: int) -> bool:
-    """`hidden ? "password" : "text1"` has a colon, and no key."""
-    return bool(re.search(r"""\s\?\s*["']\w*["']?\s*:?\s*["']?$""", text[max(0, near - 12) : near]))
 
 
 def _outlandish(value: str) -> bool:
@@ -144,15 +143,8 @@ def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int)
     # `PASSWORDS = {"admin": ...}` holds passwords, but `credentials = {"user": ...}` holds more.
     if not kind_of(name) and _SEVERAL.search(outer):
         name = outer if kind_of(f"{outer}_{name}") else ""
-    if not is_secret(value, min(kind_of(name), Kind.SECRET)):
-        return None
-    if kind_of(name) is Kind.KEY and UUID.fullmatch(value):
-        return None
-    return Match(*span, _rule(name), lead)
+    return Match(*span, _rule(name), lead) if _fits(value, name, certain=False) else None
 
 
 def _rule(name: str) -> str:
-    is_password = any(
-        part in word for word in words_of(name) for part in ("pass", "pw", "contrase")
-    )
-    return "password" if is_password else "named-secret"
+    return "password" if re.search("(?i)pass|pw|contrase", name) else "named-secret"

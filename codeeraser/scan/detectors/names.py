@@ -46,7 +46,8 @@ _OTHER_KEYS = word_set(
 )
 _OTHER_TOKENS = word_set(
     "next page continuation pagination csrf xsrf cancel cancellation sync resume eos bos pad unk "
-    "mask sep cls start end stop special image video audio change idempotency"
+    "mask sep cls start end stop special image video audio change idempotency "
+    "lock request starting forward backward update"
 )
 _OTHER_PASSES = word_set("first second last next single multi render forward backward by low high")
 # After the keyword: the value is something about a secret.

@@ -9,8 +9,9 @@ from functools import cache
 
 from codeeraser.scan.detectors.names import Kind
 from codeeraser.scan.detectors.personal import is_public_address
+from codeeraser.scan.detectors.randomness import looks_random
 from codeeraser.scan.detectors.source import MOST_CANDIDATES, Match, Source
-from codeeraser.scan.detectors.values import is_placeholder, is_secret, looks_random
+from codeeraser.scan.detectors.values import is_placeholder, is_secret
 from codeeraser.scan.lines import lines_holding
 from codeeraser.scan.rules import Rule
 

@@ -3,17 +3,12 @@
 import re
 
 from codeeraser.scan.detectors.names import Kind, word_set, words_of
+from codeeraser.scan.detectors.randomness import JOINED_WORDS, is_generated, looks_random
 
 SHORTEST = 6
 # A longer value is judged by this many characters.
 _JUDGED = 256
 
-_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
-_UNSPEAKABLE = re.compile(
-    r"(?i)[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|j[^aeiousw]|[^aeiounrdb]j|[vz][^aeiouyz]"
-)
-_HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
-UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _TEMPLATE = re.compile(
     r"""\$\{[\w.!#:-][^{}]{0,200}\}|\{\{[^{}]{1,200}\}\}|\{%|<%=?\ |<\?php|\#\{[\w@][^{}]{0,200}\}
@@ -65,12 +60,10 @@ _SENTENCE_WORDS = word_set(
     "that it de la le el du des da do der die das ist il di su tu un une en et y e"
 )
 _ALPHABETS = "abcdefghijklmnopqrstuvwxyz 01234567890 0123456789abcdef qwertyuiop"
-# Lower-case or upper-case words, joined.
-_NAME = re.compile(
-    r"_*(?:[a-z]+\d{0,3}(?:[-_.:/]+(?:[a-z]+\d{0,3}|\d{1,4}[a-z]?))+"
-    r"|[A-Z]+\d{0,3}(?:[-_.:/]+(?:[A-Z]+\d{0,3}|\d{1,4}))+)_*|[A-Za-z_]+\d?(?:\.[A-Za-z_]+\d{0,2})+"
-)
 _DIGIT = re.compile(r"[0-9]")
+_STRONG_PASSWORD = re.compile(
+    r"(?=.*[a-z])(?=.*[A-Z])(?:(?=.*\d)(?=.*[!@#$%^&*])|(?=.*-.*[a-z]\d\d+$))[\w!@#$%^&*-]+"
+)
 _SYMBOL = re.compile(r"[!@#$%^&*+?~=]")
 
 
@@ -90,7 +83,7 @@ def is_secret(value: str, kind: Kind, name: str = "") -> bool:
     if " " in value or "\t" in value:
         plausible = kind is Kind.PASSWORD and _is_passphrase(value)
     elif kind is Kind.KEY:
-        plausible = bool(re.fullmatch(r"[\w+/=.:-]+", value, re.ASCII)) and looks_random(value)
+        plausible = _is_key(value, name)
     elif kind is Kind.SECRET:
         plausible = _is_more_than_a_name(value)
     else:
@@ -103,7 +96,7 @@ def is_stand_in(value: str) -> bool:
     if _REFERENCE.match(value) or _PUBLIC.match(value):
         return True
     # A generated password can hold `${a}` by chance, but no word and no `${` at its start.
-    if _TEMPLATE.search(value) and (value.startswith(("${", "{{")) or not _is_generated(value)):
+    if _TEMPLATE.search(value) and (value.startswith(("${", "{{")) or not is_generated(value)):
         return True
     if is_placeholder(value) or _is_counting(value) or _CODE.match(value[:200]):
         return True
@@ -119,39 +112,22 @@ def is_placeholder(value: str) -> bool:
     return len(_RUN.sub("", value)) < 0.6 * len(value) or len(set(value)) < 4
 
 
-def looks_random(value: str) -> bool:
-    """Whether words make up too little of `value` for a person to have written it."""
-    if _HEX.fullmatch(value) or UUID.fullmatch(value):
-        return not value.isdigit()
-    pieces = _PIECE.findall(value[:256])
-    letters = sum(len(piece) for piece in pieces if not piece.isdigit())
-    if letters * 4 < min(len(value), 256):
-        return False
-    spoken = sum(len(p) for p in pieces if len(p) > 2 and not _UNSPEAKABLE.search(p))
-    if _NAME.fullmatch(value) and max(map(len, pieces)) < 12 and spoken:
-        return False
-    if len(pieces) == 1:
-        return spoken == 0 and len(value) >= 12
-    return spoken < 0.65 * letters or len(pieces) * 2.6 > len(value[:256])
+def _is_key(value: str, name: str) -> bool:
+    if re.fullmatch(r"[\w+/=.:-]+", value, re.ASCII) and looks_random(value):
+        return True
+    # A bare `key` names a thousand other things; `MAPS_KEY` may hold any kind of password.
+    return len(words_of(name)) > 1 and bool(_STRONG_PASSWORD.fullmatch(value))
 
 
 def _is_more_than_a_name(value: str) -> bool:
     has_digit = _DIGIT.search(value)
     if not re.search("[A-Za-z]", value):
         return False
-    if _NAME.fullmatch(value) or not (has_digit or _SYMBOL.search(value[1:])):
+    if JOINED_WORDS.fullmatch(value) or not (has_digit or _SYMBOL.search(value[1:])):
         return len(value) >= 12 and value.isascii() and looks_random(value)
-    if has_digit or _is_generated(value):
+    if has_digit or is_generated(value):
         return True
     return value.isascii() and not re.search(r"[(\[<|\\]\w{3}", value)
-
-
-def _is_generated(value: str) -> bool:
-    """Both cases, changing too often for words."""
-    pieces = _PIECE.findall(value[:256])
-    size = sum(map(len, pieces))
-    mixed = not (value.islower() or value.isupper())
-    return mixed and size >= 10 and len(pieces) * 2.4 >= size and " " not in value
 
 
 def _is_plain_password(value: str, name: str) -> bool:

@@ -1,0 +1,56 @@
+"""Telling generated text from words. Entropy cannot: long names have as much as short keys."""
+
+import re
+
+from codeeraser.scan.detectors.names import word_set
+
+UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# Lower-case or upper-case words, joined.
+JOINED_WORDS = re.compile(
+    r"[_.]*(?:[a-z]+\d{0,3}(?:[-_.:/]+(?:[a-z]+\d{0,3}|\d{1,4}[a-z]?))+"
+    r"|[A-Z]+\d{0,3}(?:[-_.:/]+(?:[A-Z]+\d{0,3}|\d{1,4}))+)_*|[A-Za-z_]+\d?(?:[.:][A-Za-z_]+\d{0,2})+"
+)
+
+_HEX = re.compile(r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)")
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+# The 250 commonest of the 676 letter pairs, in the words of Python's standard library.
+_COMMON_PAIRS = word_set(
+    "ab ac ad ag ai ak al am an ap ar as at au av ay ba be bi bl bo br bs bu ca cc ce ch ci ck cl "
+    "co cr ct cu da dd de di dl do dr ds du ea eb ec ed ee ef eg ei el em en eo ep eq er es et ev "
+    "ew ex ey fa fe ff fi fl fo fr ft fu ga ge gh gi gl gn go gr gs gu ha he hi ho hr ht ia ib ic "
+    "id ie if ig il im in io ip ir is it iv ix iz ke ki ks la ld le li ll lo ls lt lu ly ma mb me "
+    "mi mm mo mp ms mu na nc nd ne nf ng ni nk nl nn no ns nt nu nv ob oc od of og oi ok ol om on "
+    "oo op or os ot ou ov ow pa pe pi pl po pp pr ps pt pu py qu ra rc rd re rg ri rk rl rm rn ro "
+    "rr rs rt ru ry sa sc se sh si sl so sp ss st su sy ta tc te th ti tl to tp tr ts tt tu ty ua "
+    "ub uc ue uf ug ui ul um un up ur us ut va ve vi wa we wh wi wn wo wr xa xc xe xi xp xt yp ys "
+    "yt ze"
+)
+
+
+def looks_random(value: str) -> bool:
+    """Whether words make up too little of `value` for a person to have written it."""
+    value = value[:256]
+    if _HEX.fullmatch(value) or UUID.fullmatch(value):
+        return not value.isdigit()
+    pieces = _PIECE.findall(value)
+    letters = sum(len(piece) for piece in pieces if not piece.isdigit())
+    if letters * 4 < len(value):
+        return False
+    spoken = sum(len(piece) for piece in pieces if _is_word(piece.lower()))
+    if spoken and JOINED_WORDS.fullmatch(value) and max(map(len, pieces)) < 12:
+        return False
+    return spoken < 0.55 * letters or len(pieces) * 2.6 > len(value)
+
+
+def is_generated(value: str) -> bool:
+    """Stricter than `looks_random`: both cases, changing too often for words."""
+    pieces = _PIECE.findall(value[:256])
+    size = sum(map(len, pieces))
+    mixed = not (value.islower() or value.isupper())
+    return mixed and size >= 10 and len(pieces) * 2.4 >= size and " " not in value
+
+
+def _is_word(piece: str) -> bool:
+    pairs = len(piece) - 1
+    common = sum(piece[at : at + 2] in _COMMON_PAIRS for at in range(pairs))
+    return pairs >= 2 and common >= 0.66 * pairs
