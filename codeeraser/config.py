@@ -71,11 +71,7 @@ def load_settings(folder: Path | None = None, **flags: Any) -> Settings:
     """The settings that hold in `folder`. A flag that is None was not given."""
     folder = (folder or Path.cwd()).resolve()
     root, file, table = _find_project(folder)
-    values: dict[str, Any] = {
-        "state": root / ".codeeraser",
-        "baseline": root / ".codeeraser-baseline.json",
-    }
-    values |= _from_file(table, file, root)
+    values = default_paths(root) | _from_file(table, file, root)
     given = _from_variables(folder)
     for name, value in flags.items():
         if value is not None:
@@ -87,6 +83,10 @@ def load_settings(folder: Path | None = None, **flags: Any) -> Settings:
                 f"not ask for. If you want it there, set {_PREFIX}{name.upper()}."
             )
     return Settings(root=root, **(values | given))
+
+
+def default_paths(root: Path) -> dict[str, Any]:
+    return {"state": root / ".codeeraser", "baseline": root / ".codeeraser-baseline.json"}
 
 
 def _find_project(folder: Path) -> tuple[Path, Path | None, Mapping[str, Any]]:
