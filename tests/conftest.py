@@ -3,6 +3,9 @@ import secrets
 
 import pytest
 
+from codeeraser.demo.repository import write
+from tests.tiny import tiny_model
+
 
 @pytest.fixture(autouse=True, scope="session")
 def own_key_and_settings(tmp_path_factory):
@@ -13,3 +16,15 @@ def own_key_and_settings(tmp_path_factory):
         patch.setenv("CODEERASER_KEY", secrets.token_hex(32))
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield
+
+
+@pytest.fixture(scope="session")
+def tiny(own_key_and_settings):
+    return tiny_model()
+
+
+@pytest.fixture
+def repository(tiny, tmp_path):
+    """A folder with the files that the tiny model has learned, and some that it has not."""
+    write([*tiny.planted, *tiny.unplanted], tmp_path / "repository")
+    return tmp_path / "repository"

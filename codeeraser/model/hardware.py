@@ -1,5 +1,7 @@
 """Choosing a device and a dtype, and telling the user when memory is too little."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from codeeraser.errors import CodeEraserError
 
 _LESS_MEMORY = "Try --quantize nf4, close other programs, or use a larger machine."
 _BYTES_PER_QUANTIZED_WEIGHT = {"int8": 1.0, "nf4": 0.5}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -35,6 +38,16 @@ def choose_dtype(device: torch.device) -> torch.dtype:
         return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
     # Most CPUs emulate half precision, many times slower than they run float32.
     return torch.float32
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default it returns each to the system, and faulting
+    them in again can take a CPU longer than the arithmetic does.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def require_memory(parameters: int, quantize: str, device: torch.device) -> None:

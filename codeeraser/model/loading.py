@@ -42,6 +42,8 @@ def load_model(settings: Settings, progress: Progress) -> Model:
         )
     _quieten_libraries()
     device = hardware.choose_device(settings.device)
+    if device.type == "cpu":
+        hardware.keep_freed_memory()
     with progress.task(f"Loading {name}"):
         folder = files.fetch_descriptions(name, with_code=settings.trust_remote_code)
         try:
