@@ -19,6 +19,10 @@ a.py | self._client_secret = b"§"
 a.py | client_id = "web"; client_secret = "§"
 a.py | user, password = "deploy", "§"
 a.py | PASSWORDS = {"admin": "§"}
+a.py | api_key = os.getenv(NAME,⏎    default="§")
+a.py | # api_key = §
+a.py | ENV = '''⏎API_TOKEN=§⏎'''
+a.js | const token = live⏎  ? "§"⏎  : null;
 a.py | API_KEYS = ["§"]
 a.py | STRIPE_API_KEY_LIVE = '''§'''
 a.py | # old password: §

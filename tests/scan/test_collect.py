@@ -177,3 +177,11 @@ def test_a_secret_after_a_long_repetition_is_found(folder, fakes, unit):
     write(folder, {"a.js": f'{unit * 30_000};password="{secret}"'})
     (document,) = gather()
     assert values([document]) == [("a.js", secret)]
+
+
+def test_a_folder_is_ignored_only_if_all_of_it_is(repo, fakes):
+    token = fakes.github()
+    commit(repo, {"build/kept.md": token})
+    write(repo, {".gitignore": "build/\n*.log\n", "build/x": token})
+    write(repo, {"new/deep/a.log": token, "new/deep/b.md": token})
+    assert values(gather()) == [("build/kept.md", token), ("new/deep/b.md", token)]

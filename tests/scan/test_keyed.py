@@ -68,3 +68,10 @@ def test_a_file_too_large_to_parse_is_still_scanned():
     secret = Fakes().password()
     text = "x = 1\n" * 100_000 + f'password = other_name2\npassword = "{secret}"\n'
     assert found(text, "a.py") == [secret]
+
+
+@pytest.mark.parametrize("junk", ["(" * 20_000, '"a" ' * 20_000, "/* `${", "def class }{"], ids=len)
+@pytest.mark.parametrize("path", ["a.py", "a.js", "a.kt", "a.rb"])
+def test_code_that_defeats_the_parser_hides_nothing(junk, path):
+    secret = Fakes().password()
+    assert found(f'{junk};password = "{secret}"', path) == [secret]

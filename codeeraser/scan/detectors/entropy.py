@@ -25,7 +25,7 @@ _NOT_SECRET = word_set(
     "ids uid uuid guid rev revision commit ref nonce salt iv public pub cert certificate pin "
     "image icon data blob payload expected assert alphabet chars charset cursor next page site "
     "verification content name path file url src href class version example sample csrf mappings "
-    "encoded input output result address thumbprint kid challenge cache"
+    "encoded input output result address thumbprint kid challenge cache lock"
 )
 # A bare hex string is a digest, unless it is handed to one of these.
 _TAKES_A_KEY = re.compile(r"(?:Client|[Ll]ogin|[Aa]uth\w*|Api|API|hmac\.new|Credentials?)\([^()]*$")

@@ -13,7 +13,7 @@ from codeeraser.scan.detectors.values import SHORTEST, is_secret
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.syntax.literals import Place, names_given_to, place_of
 
-TRIGGER = f"(?i:{KEYWORDS.replace(' ', '|')})s?[^a-z]"
+TRIGGER = f"(?i:{KEYWORDS.replace(' ', '|')})s?[^a-z);]"
 
 _LONGEST_NAME = 100
 _NAME_CHARS = string.ascii_letters + string.digits + "_.-ñÑ"
@@ -21,6 +21,13 @@ _REST_OF_NAME = re.compile(r"[A-Za-z0-9_.ñÑ-]*+")
 # How far after a name a literal is still worth a parse, and what it must look like.
 _REACH = 240
 _NEARBY_LITERAL = re.compile(r"""(["'`])(?=[^\s"'`]{0,200}?[\dA-Z!@#])([^\s"'`{}()\\]{8,200}+)\1""")
+# The rest of most lines that mention a key or a token: nothing like a value, and no more to come.
+_PLAIN_CODE = re.compile(
+    r"""(?![\ \t=:]{1,8}[^\s(._]{12})
+    (?:[^"'`&\d\r\n(]{1,80}+|\([^"'`&\d\r\n)]{0,120}+\)){0,8}+(?<![=\[{|?\\>])
+    \r?\n(?!\s{0,160}+(?:[?:|."'`]|value))""",
+    re.VERBOSE,
+)
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +|base64:")
 _EXPANSION = re.compile(r"^\$\w+$|(?<![\\A-Za-z0-9])\$(?:[A-Z_]{3,}\d?|[a-z_]{3,}\d?|\d)\b")
 _UNLIKE_A_NAME = re.compile(r"\d\d[^/.]*$|[!@#$%^&*?]|[a-z]\d[a-z].*\d|\d$")
@@ -36,6 +43,8 @@ def find_keyed(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     for start, end in _names(source, hits):
         name = text[start:end]
         if (kind := kind_of(name)) is Kind.NONE:
+            continue
+        if dialect is Dialect.CODE and kind < Kind.PASSWORD and _PLAIN_CODE.match(text, end):
             continue
         tied = value_after(text, start, end, dialect)
         if tied and tied.end - tied.start >= SHORTEST and (span := _judge(source, name, tied)):
@@ -58,7 +67,7 @@ def _names(source: Source, hits: Sequence[int]) -> Iterator[tuple[int, int]]:
         if hit <= end or not (rest := _REST_OF_NAME.match(text, hit)):
             continue
         end = rest.end()
-        before = text[max(0, hit - _LONGEST_NAME) : hit]
+        before = text[hit - _LONGEST_NAME if hit > _LONGEST_NAME else 0 : hit]
         start = hit - len(before) + len(before.rstrip(_NAME_CHARS))
         if not 1 < end - start < _LONGEST_NAME:
             continue
@@ -134,11 +143,11 @@ def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int)
     # Far more identifiers than secrets have a lone digit, and each would cost a parse.
     if not (_UNLIKE_A_NAME.search(value) or looks_random(value)):
         return None
-    if not is_secret(value, min(hint, Kind.SECRET)) or source.tree is None:
+    if not is_secret(value, min(hint, Kind.SECRET)) or (tree := source.tree) is None:
         return None
-    if place_of(source.tree, span) is not Place.LITERAL:
+    if place_of(tree, span) is not Place.LITERAL:
         return None
-    names = names_given_to(source.tree, source.text, span)
+    names = names_given_to(tree, source.text, span)
     name, outer = next(names, ""), next(names, "")
     # `PASSWORDS = {"admin": ...}` holds passwords, but `credentials = {"user": ...}` holds more.
     if not kind_of(name) and _SEVERAL.search(outer):

@@ -1,12 +1,13 @@
 """What a detector is given, and what it gives back."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from codeeraser.scan.filetypes import FileType, file_type
 from codeeraser.scan.lines import line_end
-from codeeraser.scan.syntax.parsing import parse
+from codeeraser.scan.syntax.parsing import MOST_CPU_SECONDS, parse
 
 if TYPE_CHECKING:
     from tree_sitter import Tree
@@ -40,9 +41,15 @@ class Source:
     def type(self) -> FileType:
         return file_type(self._path, self.text)
 
-    @cached_property
+    @property
     def tree(self) -> "Tree | None":
-        return parse(self.text, self.type.grammar)
+        """None again once it has had its time: in a very deep tree, every question is slow."""
+        tree, deadline = self._parsed
+        return tree if time.thread_time() < deadline else None
+
+    @cached_property
+    def _parsed(self) -> "tuple[Tree | None, float]":
+        return parse(self.text, self.type.grammar), time.thread_time() + MOST_CPU_SECONDS
 
     def run(self, matches: Iterable[Match], most: int) -> Iterator[Match]:
         """One detector's matches. It is told to leave a line that has more than `most`."""

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS = 12
 _MOST_SIBLINGS = 64
+_TEXT_NODES = ("text", "jsx_text", "preproc_arg", "uninterpreted")
 _BINDERS = {"=", ":", ":=", "=>", "==", "===", "!=", "!==", "||=", "??=", "?=", "to"}
 _NAME_FIELDS = ("left", "name", "key", "declarator", "pattern", "property")
 # Names that only say which part of a wrapper holds the value.
@@ -36,19 +37,11 @@ def place_of(tree: "Tree", span: tuple[int, int]) -> Place:
     if literal := _literal(node):
         whole = span[0] - literal.start_byte <= 5 and literal.end_byte - span[1] <= 4
         return Place.LITERAL if whole else Place.EMBEDDED
-    for _ in range(_MOST_LEVELS):
-        if node is None:
-            break
-        if node.is_error:
-            return Place.UNKNOWN
-        if "comment" in node.type or node.type in ("text", "jsx_text", "preproc_arg"):
-            return Place.EMBEDDED
-        if node.has_error:
-            return Place.UNKNOWN
-        if node.type.endswith(("_statement", "_declaration")):
-            break
-        node = node.parent
-    return Place.CODE
+    if node and ("comment" in node.type or node.type in _TEXT_NODES):
+        return Place.EMBEDDED
+    # After an error anywhere, the parser may have strings and code the wrong way round.
+    root = tree.root_node
+    return Place.UNKNOWN if root.has_error or node == root else Place.CODE
 
 
 def names_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> Iterator[str]:
@@ -126,5 +119,7 @@ def _passes_through(text: str, arguments: "Node", argument: "Node") -> bool:
 
 
 def _last_name(text: str, node: "Node") -> str | None:
-    match = _LAST_NAME.search(text[max(node.start_byte, node.end_byte - 80) : node.end_byte])
+    written = text[max(node.start_byte, node.end_byte - 80) : node.end_byte]
+    # A quoted key such as "Cloud::Gateway::ApiKey" names a type.
+    match = None if "string" in node.type and "::" in written else _LAST_NAME.search(written)
     return match[1] if match else None

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Tree
 
 MOST_PARSED_CHARS = 512 * 1024
-# Ordinary code of that size takes a fifth of this; error recovery on junk can take minutes.
-_MOST_CPU_SECONDS = 0.4
+# Ordinary code of that size takes a quarter of this; error recovery on junk can take minutes.
+MOST_CPU_SECONDS = 0.3
 _CHUNK = 1024
 
 _ENTRY_POINTS = {
@@ -33,16 +33,19 @@ def parse(text: str, grammar: str | None) -> "Tree | None":
     # One byte for each code point, so that no offset needs converting.
     data = _LONE_RETURN.sub("\n", _NOT_PLAIN.sub("x", text)).encode()
     parser = Parser(_language(grammar))
-    deadline = time.thread_time() + _MOST_CPU_SECONDS
-    gave_up = False
+    deadline = time.thread_time() + MOST_CPU_SECONDS
 
     def read(offset: int, _point: object) -> bytes:
-        nonlocal gave_up
-        gave_up = gave_up or time.thread_time() > deadline
-        return b"" if gave_up else data[offset : offset + _CHUNK]
+        return data[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
 
-    tree = parser.parse(read)
-    return None if gave_up else tree
+    def is_late(_offset: int, _has_error: bool) -> bool:
+        return time.thread_time() >= deadline
+
+    try:
+        tree = parser.parse(read, progress_callback=is_late)
+    except ValueError:  # how a cancelled parse ends
+        return None
+    return tree if time.thread_time() < deadline else None
 
 
 @cache
