@@ -1,0 +1,1 @@
+"""Replacing a secret with a lookup in the environment."""

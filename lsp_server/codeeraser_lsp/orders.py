@@ -1,0 +1,24 @@
+"""What the server and its worker tell each other, as one line of JSON each. It holds no secret."""
+
+from typing import Literal, NamedTuple
+
+
+class Order(NamedTuple):
+    job: Literal["probe", "erase"]
+    folder: str
+    # The settings that decide which weights are loaded, and how. One worker has one model.
+    flags: dict[str, str]
+    paths: list[str]
+    # For erase: the one secret to add to those erased so far. None for all that are memorized.
+    fingerprint: str | None = None
+    # For erase: the earlier erasures that the user has agreed to lose.
+    may_lose: tuple[str, ...] = ()
+
+
+class Reply(NamedTuple):
+    """Any number of the kind `progress`, then one of another kind."""
+
+    kind: Literal["progress", "done", "failed", "cancelled", "would-lose"]
+    message: str = ""
+    percent: int | None = None
+    fingerprints: tuple[str, ...] = ()

@@ -1,0 +1,130 @@
+"""A folder's settings, baselines and ledger, kept current. A bad one never stops the scanning."""
+
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from pathlib import Path
+from typing import TypeVar
+
+from codeeraser.config import SETTINGS_FILE, Settings, default_paths, load_settings
+from codeeraser.errors import CodeEraserError
+from codeeraser.keys import Key, load_key
+from codeeraser.ledger import LEDGER_FILE, Ledger, Standing, read_ledger
+from codeeraser.pipeline.reporting import is_wanted
+from codeeraser.plain import Plain
+from codeeraser.scan import detect_secrets_baseline
+from codeeraser.scan.allowlist import Allowlist
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.entries import exclusion
+from codeeraser.subject import folder_stamp
+from codeeraser_lsp.options import Options
+from codeeraser_lsp.spots import Scanned, Spot, Spotter
+
+T = TypeVar("T")
+Stamp = tuple[int, int, int] | None
+
+
+class Change(Enum):
+    VERDICTS = auto()
+    FINDINGS = auto()
+
+
+def file_stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Project:
+    """`folder` is spelled as the editor spells it, which may be through a link."""
+
+    def __init__(self, folder: Path, options: Options, encoding: str, *, in_workspace: bool):
+        self.folder, self.real = folder, folder.resolve()
+        self.options, self.in_workspace = options, in_workspace
+        self._encoding = encoding
+        self._load_settings()
+
+    @property
+    def faults(self) -> list[str]:
+        return self._settings_faults + self._ledger_faults
+
+    def locate(self, path: Path) -> Path:
+        """The path as the settings and the baselines know it."""
+        return self.real / path.relative_to(self.folder)
+
+    def shortened(self, text: str) -> str:
+        """With the paths that lie inside the folder given from there."""
+        return re.sub(rf"(?<!\S){re.escape(f'{self.real}{os.sep}')}", "", text)
+
+    def standing(self, spot: Spot) -> Standing:
+        return self._view.standing(spot.fingerprint, spot.context)
+
+    def listed(self, scanned: Scanned) -> list[tuple[Spot, Standing]]:
+        """What `scan` would list."""
+        judged = ((s, self.standing(s)) for s in scanned.spots if not s.finding.allowed)
+        return [
+            (s, at) for s, at in judged if is_wanted(s.finding, at.verdict.status, self.settings)
+        ]
+
+    def refresh(self) -> Change | None:
+        """Read again whatever has changed on disk, and say what that bears on."""
+        if any(file_stamp(path) != stamp for path, stamp in self._sources.items()):
+            self._load_settings()
+            return Change.FINDINGS
+        ledger_stamp = file_stamp(self.settings.state / LEDGER_FILE)
+        if (ledger_stamp, self._model_stamps()) != self._verdict_stamps:
+            self._load_verdicts()
+            return Change.VERDICTS
+        return None
+
+    def _load_settings(self) -> None:
+        faults: list[str] = []
+        self._sources: dict[Path, Stamp] = {}
+        names = SETTINGS_FILE, "pyproject.toml"
+        self._watch(folder / name for folder in (self.real, *self.real.parents) for name in names)
+        loaded = _attempt(
+            lambda: load_settings(self.real, model=self.options.model or None), faults
+        )
+        key = _attempt(lambda: load_key(must_last=False), faults)
+        # Without its settings, nobody can say which ledger and which model are meant.
+        self._ledger_key = key if loaded else None
+        settings = loaded or Settings(self.real, **default_paths(self.real))
+        self._watch([settings.baseline, settings.root / detect_secrets_baseline.FILE_NAME])
+        self.spotter = Spotter(
+            _attempt(lambda: Scanner(settings.rules), faults) or Scanner(),
+            _attempt(lambda: Allowlist(settings.root, settings.baseline), faults),
+            _attempt(lambda: exclusion(settings.exclude, settings.root), faults)
+            or exclusion((), settings.root),
+            key or Key(Plain(secrets.token_hex(32))),
+            self._encoding,
+        )
+        self.settings, self._settings_faults = settings, faults
+        self._load_verdicts()
+
+    def _watch(self, paths: Iterable[Path]) -> None:
+        """Called before they are read, so that a change in between is not missed."""
+        self._sources |= {path: file_stamp(path) for path in paths}
+
+    def _load_verdicts(self) -> None:
+        state, key = self.settings.state, self._ledger_key
+        stamp = file_stamp(state / LEDGER_FILE)
+        self._ledger_faults: list[str] = []
+        ledger = _attempt(lambda: read_ledger(state, key), self._ledger_faults) if key else None
+        self._view = (ledger or Ledger()).view(self.settings.model)
+        self._verdict_stamps = stamp, self._model_stamps()
+
+    def _model_stamps(self) -> list[str | None]:
+        """Good news lapses when the model's files change, though the ledger does not."""
+        return [folder_stamp(Path(probing.subject.name)) for probing in self._view.probings]
+
+
+def _attempt(load: Callable[[], T], faults: list[str]) -> T | None:
+    try:
+        return load()
+    except CodeEraserError as error:
+        faults.append(str(error))
+        return None

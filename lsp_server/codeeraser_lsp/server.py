@@ -1,0 +1,137 @@
+"""The protocol's handlers. They only pass things on, and none waits for the model."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from lsprotocol import types as lsp
+from pygls.lsp.server import LanguageServer
+
+from codeeraser import __version__
+from codeeraser.errors import CodeEraserError
+from codeeraser_lsp.actions import COMMANDS, Actions
+from codeeraser_lsp.editor import Editor
+from codeeraser_lsp.hover import hover_text
+from codeeraser_lsp.jobs import Jobs
+from codeeraser_lsp.options import Options, read_options
+from codeeraser_lsp.workspace import Workspace, path_of
+
+T = TypeVar("T")
+_SECONDS_BETWEEN_LOOKS = 1
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # pygls breaks lines at form feeds, which would corrupt incremental changes.
+        super().__init__("codeeraser", __version__, lsp.TextDocumentSyncKind.Full)
+        self._editor = Editor(self)
+        fixes = lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix])
+        self._on(lsp.INITIALIZE, self._initialize)
+        self._on(lsp.INITIALIZED, self._initialized)
+        self._on(lsp.TEXT_DOCUMENT_DID_OPEN, self._opened)
+        self._on(lsp.TEXT_DOCUMENT_DID_CHANGE, self._changed)
+        self._on(lsp.TEXT_DOCUMENT_DID_SAVE, self._saved)
+        self._on(lsp.TEXT_DOCUMENT_DID_CLOSE, self._closed)
+        self._on(lsp.TEXT_DOCUMENT_HOVER, self._hover)
+        self._on(lsp.TEXT_DOCUMENT_CODE_ACTION, self._code_actions, fixes)
+        self._on(lsp.WORKSPACE_DID_CHANGE_WATCHED_FILES, self._files_changed)
+        self._on(lsp.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._folders_changed)
+        for command in COMMANDS:
+            self._on_command(command)
+
+    def report_server_error(self, error: Exception, source: object) -> None:
+        self._editor.report_bug(error)
+
+    def _on(self, method: str, handler: Callable[[T], object], options: object = None) -> None:
+        def guarded(params: Any) -> object:
+            with self._editor.boundary():
+                return handler(params)
+            return None
+
+        self.feature(method, options)(guarded)
+
+    def _on_command(self, command: str) -> None:
+        def start(*arguments: Any) -> None:
+            self._editor.spawn(self._actions.execute(command, arguments))
+
+        self.command(command)(start)
+
+    def _initialize(self, params: lsp.InitializeParams) -> None:
+        try:
+            options = read_options(params.initialization_options)
+        except CodeEraserError as error:
+            # The bad option may be the one that was meant to withhold trust.
+            options = Options(trusted=False)
+            self._editor.say(f"{error} Until then, no model is loaded.", lsp.MessageType.Error)
+        self._open = Workspace(self._editor, options)
+        self._jobs = Jobs(self._editor, self._open)
+        self._actions = Actions(self._editor, self._open, self._jobs)
+
+    def _initialized(self, _params: object) -> None:
+        self._editor.spawn(self._follow_disk())
+        self._editor.spawn(self._editor.watch_files())
+        self._set_folders([*self.workspace.folders] or [self.workspace.root_uri or ""])
+
+    async def _follow_disk(self) -> None:
+        """Editors watch neither outside the workspace nor what git ignores, so this polls."""
+        try:
+            while True:
+                await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                with self._editor.boundary():
+                    self._open.refresh()
+        finally:
+            await self._jobs.stop()
+
+    def _folders_changed(self, _params: object) -> None:
+        self._set_folders([*self.workspace.folders])
+
+    def _set_folders(self, uris: list[str]) -> None:
+        self._open.set_folders([path for uri in uris if (path := path_of(uri))])
+
+    def _opened(self, params: lsp.DidOpenTextDocumentParams) -> None:
+        document = params.text_document
+        self._jobs.probe_if_new(self._open.open(document.uri, document.text, document.version))
+
+    def _changed(self, params: lsp.DidChangeTextDocumentParams) -> None:
+        document = params.text_document
+        for change in params.content_changes[-1:]:
+            self._open.change(document.uri, change.text, document.version)
+
+    def _saved(self, params: lsp.DidSaveTextDocumentParams) -> None:
+        if buffer := self._open.buffer(params.text_document.uri):
+            self._open.touch(buffer.path)
+            self._open.refresh()
+            self._jobs.probe_if_new(buffer)
+
+    def _closed(self, params: lsp.DidCloseTextDocumentParams) -> None:
+        self._open.close(params.text_document.uri)
+        self._open.touch(path_of(params.text_document.uri))
+
+    def _files_changed(self, params: lsp.DidChangeWatchedFilesParams) -> None:
+        for change in params.changes:
+            self._open.touch(path_of(change.uri))
+
+    def _hover(self, params: lsp.HoverParams) -> lsp.Hover | None:
+        if buffer := self._open.buffer(params.text_document.uri):
+            for spot, standing in buffer.project.listed(buffer.scanned):
+                if spot.range.start <= params.position < spot.range.end:
+                    text = hover_text(spot, standing, buffer.project)
+                    return lsp.Hover(lsp.MarkupContent(lsp.MarkupKind.Markdown, text), spot.range)
+        return None
+
+    def _code_actions(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
+        buffer = self._open.buffer(params.text_document.uri)
+        return list(self._actions.offered(buffer, params.range)) if buffer else []
+
+
+def serve() -> None:
+    # pygls logs whole messages, and asyncio logs exceptions. Either can hold a secret.
+    logging.disable()
+    # An orderly exit would wait for the thread that reads the input. The worker ends by itself.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    # pygls closes the stream that it is given.
+    Server().start_io(stdout=os.fdopen(os.dup(1), "wb"))

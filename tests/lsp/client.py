@@ -1,0 +1,230 @@
+"""An editor in miniature: it drives `codeeraser lsp` over its pipes, and keeps every byte."""
+
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+
+import psutil
+
+PATIENCE = 100
+ERROR, WARNING, INFORMATION = 1, 2, 3
+
+
+def eventually(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Client:
+    def __init__(
+        self, *folders, options=None, encoding="utf-16", launcher=("-m", "codeeraser_cli")
+    ):
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (closed by stop)
+        self.process = subprocess.Popen(
+            [sys.executable, *launcher, "lsp"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            cwd=tempfile.gettempdir(),
+        )
+        self.received, self.diagnostics, self.status = [], {}, {}
+        self._versions, self._taken = {}, set()
+        self._ids = itertools.count(1)
+        self._news, self._writing = threading.Condition(), threading.Lock()
+        self._ended = False
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+        capabilities = {
+            "general": {"positionEncodings": [encoding]},
+            "window": {"workDoneProgress": True},
+            "workspace": {"applyEdit": True, "workspaceEdit": {"documentChanges": True}},
+            "experimental": {"codeeraserStatus": True},
+        }
+        self.capabilities = self.request(
+            "initialize",
+            processId=None,
+            capabilities=capabilities,
+            initializationOptions=options,
+            workspaceFolders=[{"uri": f.as_uri(), "name": f.name} for f in folders],
+        )["capabilities"]
+        self.notify("initialized")
+
+    def send(self, **message):
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        with self._writing:
+            self.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+            self.process.stdin.flush()
+
+    def notify(self, method, **params):
+        self.send(method=method, params=params)
+
+    def request(self, method, **params):
+        number = next(self._ids)
+        self.send(id=number, method=method, params=params or None)
+        return self.take(lambda m: m.get("id") == number and "method" not in m)["result"]
+
+    def until(self, condition):
+        with self._news:
+            self._news.wait_for(lambda: self._ended or condition(), PATIENCE)
+            result = condition()
+            assert result, f"gave up waiting; the last messages were {self.received[-8:]}"
+            return result
+
+    def take(self, wanted):
+        """The first such message that was not taken before."""
+
+        def first():
+            fresh = (i for i in enumerate(self.received) if i[0] not in self._taken)
+            return next((item for item in fresh if wanted(item[1])), None)
+
+        index, message = self.until(first)
+        self._taken.add(index)
+        return message
+
+    def sent(self, method):
+        return [m["params"] for m in self.received if m.get("method") == method]
+
+    def told(self):
+        """The next message shown to the user."""
+        return self.take(lambda m: m.get("method") == "window/showMessage")["params"]["message"]
+
+    def answer(self, choice):
+        """Answers the next question, and returns it."""
+        asked = self.take(lambda m: m.get("method") == "window/showMessageRequest")
+        assert {"title": choice} in asked["params"]["actions"]
+        self.send(id=asked["id"], result={"title": choice})
+        return asked["params"]["message"]
+
+    def progress(self, words):
+        def wanted(message):
+            is_progress = message.get("method") == "$/progress"
+            return is_progress and words in message["params"]["value"].get("message", "")
+
+        return self.take(wanted)["params"]["token"]
+
+    def open(self, path, text=None):
+        text = path.read_bytes().decode() if text is None else text
+        self._versions[path] = 1
+        document = {"uri": path.as_uri(), "languageId": "", "version": 1, "text": text}
+        self.notify("textDocument/didOpen", textDocument=document)
+        return self._published(path)
+
+    def change(self, path, text):
+        self._versions[path] += 1
+        document = {"uri": path.as_uri(), "version": self._versions[path]}
+        self.notify(
+            "textDocument/didChange", textDocument=document, contentChanges=[{"text": text}]
+        )
+        return self._published(path)
+
+    def save(self, path, text):
+        self.change(path, text)
+        path.write_bytes(text.encode())
+        self.notify("textDocument/didSave", textDocument={"uri": path.as_uri()})
+
+    def close(self, path):
+        self.notify("textDocument/didClose", textDocument={"uri": path.as_uri()})
+
+    def statuses(self, path):
+        return [d["data"]["status"] for d in self.diagnostics.get(path.as_uri(), [])]
+
+    def sees(self, path, *statuses):
+        self.until(lambda: self.statuses(path) == list(statuses))
+        return self.diagnostics.get(path.as_uri(), [])
+
+    def scanned(self):
+        self.until(lambda: self.status.get("scanning") is False)
+
+    def hover(self, path, position):
+        found = self.request(
+            "textDocument/hover", textDocument={"uri": path.as_uri()}, position=position
+        )
+        return found and found["contents"]["value"]
+
+    def actions(self, path):
+        """The commands offered on the file's first finding, by title."""
+        found = self.request(
+            "textDocument/codeAction",
+            textDocument={"uri": path.as_uri()},
+            range=self.diagnostics[path.as_uri()][0]["range"],
+            context={"diagnostics": []},
+        )
+        return {action["title"]: action["command"] for action in found}
+
+    def choose(self, path, words):
+        (command,) = [c for title, c in self.actions(path).items() if words in title]
+        self.execute(command["command"], *command.get("arguments", []))
+
+    def execute(self, command, *arguments):
+        self.request("workspace/executeCommand", command=command, arguments=list(arguments))
+
+    def workers(self):
+        def is_worker(child):
+            try:
+                return "codeeraser_lsp.worker" in child.cmdline()
+            except psutil.Error:
+                return False
+
+        return list(filter(is_worker, psutil.Process(self.process.pid).children()))
+
+    def stop(self):
+        """Everything that the server wrote, on either stream."""
+        try:
+            if self.process.poll() is None:
+                self.request("shutdown")
+                self.send(method="exit")
+                self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+            self._reader.join()
+            self.process.stdin.close()
+            self.process.stdout.close()
+        with self._errors:
+            self._errors.seek(0)
+            return json.dumps(self.received), self._errors.read().decode()
+
+    def _published(self, path):
+        wanted = {"uri": path.as_uri(), "version": self._versions[path]}.items()
+        message = self.take(
+            lambda m: (
+                m.get("method") == "textDocument/publishDiagnostics"
+                and wanted <= m["params"].items()
+            )
+        )
+        return message["params"]["diagnostics"]
+
+    def _read(self):
+        output = self.process.stdout
+        while header := output.readline():
+            while output.readline().strip():
+                pass
+            message = json.loads(output.read(int(header.split()[1])))
+            method, params = message.get("method"), message.get("params")
+            with self._news:
+                if method == "textDocument/publishDiagnostics":
+                    self.diagnostics[params["uri"]] = params["diagnostics"]
+                elif method == "codeeraser/status":
+                    self.status = params
+                self.received.append(message)
+                self._news.notify_all()
+            if method == "window/workDoneProgress/create":
+                self.send(id=message["id"], result=None)
+            elif method == "workspace/applyEdit":
+                self.send(id=message["id"], result={"applied": True})
+        with self._news:
+            self._ended = True
+            self._news.notify_all()

@@ -1,0 +1,117 @@
+"""The server on a ledger that the command line wrote. No test here loads the model again."""
+
+import json
+import shutil
+from pathlib import Path
+
+import psutil
+
+from tests.lsp.client import ERROR, WARNING
+
+WITHOUT_TORCH = (
+    "-c",
+    "import sys; sys.modules['torch'] = None; from codeeraser_cli.main import main; main()",
+)
+
+
+def applied_edits(client):
+    request = client.take(lambda m: m.get("method") == "workspace/applyEdit")
+    (change,) = request["params"]["edit"]["documentChanges"]
+    return change["textDocument"]["version"], [edit["newText"] for edit in change["edits"]]
+
+
+def test_without_the_ml_extra_a_ledger_that_arrives_is_shown(
+    start, with_model, nightly_state, tiny
+):
+    known, unknown = with_model / "app/db.py", with_model / "ci/mirror.sh"
+    client = start(with_model, launcher=WITHOUT_TORCH)
+    client.open(known)
+    client.sees(unknown, "unprobed")
+    shutil.copytree(nightly_state, with_model.parent / "state")
+    (with_model.parent / "state").rename(with_model / ".codeeraser")
+
+    (found,) = client.sees(known, "memorized")
+    assert found["severity"] == ERROR
+    assert client.sees(unknown, "not-memorized")[0]["severity"] == WARNING
+    (probing,) = json.loads((nightly_state / "ledger.json").read_text())["probings"]
+    hover = client.hover(known, found["range"]["start"])
+    assert f"(MA) | 100% | {probing['thresholds']['ma']:.0%} |" in hover
+    assert f"(EL3) | 100% | {probing['thresholds']['el']['3']:.0%} |" in hover
+    assert f"Model `{tiny.model}`, probed on {probing['at'][:10]}" in hover
+    assert "rotate it" in hover
+    assert not any("Erase" in title for title in client.actions(known))
+    client.execute("codeeraser.probe")
+    assert 'pip install ".[ml]"' in client.told()
+
+
+def test_good_news_lapses_when_the_text_before_a_secret_changes(start, probed):
+    known, unknown = probed / "app/db.py", probed / "ci/mirror.sh"
+    client = start(probed)
+    for file in (known, unknown):
+        client.open(file)
+        client.change(file, "# new\n" + file.read_text())
+    assert client.statuses(known) == ["memorized"]
+    assert client.statuses(unknown) == ["unprobed"]
+
+
+def test_an_allowed_secret_that_is_memorized_is_counted(start, probed):
+    file = probed / "app/db.py"
+    client = start(probed)
+    client.open(file)
+    assert client.change(file, file.read_text().rstrip() + "  # codeeraser:allow\n") == []
+    assert client.until(lambda: client.status.get("allowedMemorized")) == 1
+
+
+def test_no_model_is_loaded_without_trust_or_outside_the_workspace(start, with_model, folder):
+    file = with_model / "app/db.py"
+    for client, words in (
+        (start(with_model, options={"trusted": False}), "untrusted workspace"),
+        (start(folder), "outside the workspace"),
+    ):
+        assert len(client.open(file)) == 1
+        for command in ("codeeraser.probe", "codeeraser.erase"):
+            client.execute(command, file.as_uri())
+            assert words in client.told()
+        assert client.workers() == []
+        assert client.sent("$/progress") == []
+        assert not any(
+            "torch" in Path(m.path).parts for m in psutil.Process(client.process.pid).memory_maps()
+        )
+
+
+def test_replacing_the_only_copy_of_a_memorized_secret_asks_first(start, probed):
+    file = probed / "app/db.py"
+    client = start(probed)
+    client.open(file)
+    client.choose(file, "environment variable DB_PASSWORD")
+    assert "only copy" in client.answer("Cancel")
+    client.choose(file, "environment")
+    client.change(file, file.read_text() + "\n")
+    client.answer("Replace anyway")
+    assert "changed meanwhile" in client.told()
+    assert client.sent("workspace/applyEdit") == []
+
+    client.choose(file, "environment")
+    client.answer("Replace anyway")
+    assert applied_edits(client) == (2, ["import os\n", 'os.environ["DB_PASSWORD"]'])
+
+    client.open(probed / "copy.py", file.read_text())
+    client.choose(file, "environment")
+    assert applied_edits(client)[0] == 2
+    assert len(client.sent("window/showMessageRequest")) == 3
+
+
+def test_marking_writes_the_baseline_and_asks_first_if_memorized(start, probed, values):
+    known, unknown = probed / "app/db.py", probed / "ci/mirror.sh"
+    client = start(probed)
+    client.open(known)
+    client.choose(known, "not a secret")
+    assert "has memorized" in client.answer("Cancel")
+    client.open(unknown)
+    client.choose(unknown, "not a secret")
+    assert "Commit it" in client.told()
+    assert client.statuses(unknown) == []
+    baseline = (probed / ".codeeraser-baseline.json").read_text()
+    marks = [(row["path"], row["mark"]) for row in json.loads(baseline)["findings"]]
+    assert marks == [("ci/mirror.sh", "not-a-secret")]
+    assert not any(value in baseline for value in values)
