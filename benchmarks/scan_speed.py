@@ -7,6 +7,7 @@ TREE is a folder of real code, outside any git repository. Neither peer is allow
 
 import argparse
 import random
+import resource
 import shutil
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -24,18 +26,28 @@ SCAN = [str(PROGRAMS / "codeeraser"), "scan", "--format", "json"]
 RAN = (0, 1, 200)
 
 
-def seconds(command: Sequence[str], folder: Path) -> float:
-    began = time.perf_counter()
+class Seconds(NamedTuple):
+    wall: float
+    cpu: float
+
+
+def cpu_used() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def seconds(command: Sequence[str], folder: Path) -> Seconds:
+    began, used = time.perf_counter(), cpu_used()
     done = subprocess.run(command, cwd=folder, capture_output=True)
     if done.returncode not in RAN:
         sys.exit(f"{command[0]} exited with {done.returncode}")
-    return time.perf_counter() - began
+    return Seconds(time.perf_counter() - began, cpu_used() - used)
 
 
-def in_turns(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, float]:
-    """The median time of each. They take turns, so that a slow spell hits them all."""
+def in_turns(commands: dict[str, list[str]], folder: Path, rounds: int) -> dict[str, Seconds]:
+    """The median run of each. They take turns, so that a slow spell hits them all."""
     runs = [{name: seconds(c, folder) for name, c in commands.items()} for _ in range(rounds)]
-    return {name: statistics.median(run[name] for run in runs) for name in commands}
+    return {name: statistics.median_low(run[name] for run in runs) for name in commands}
 
 
 def files_in(tree: Path) -> list[Path]:
@@ -54,12 +66,13 @@ def copy_sample(files: Sequence[Path], count: int, folder: Path) -> list[Path]:
 def throughput(tree: Path, scratch: Path, kingfisher: str) -> None:
     files = files_in(tree)
     peer = [kingfisher, "scan", ".", "--no-validate", "--no-update-check", "--format", "json"]
-    times = in_turns({"codeeraser": SCAN, "kingfisher": peer}, tree, rounds=3)
-    speeds = {name: megabytes(files) / taken for name, taken in times.items()}
+    times = in_turns({"codeeraser": SCAN, "kingfisher": peer}, tree, rounds=5)
+    speeds = {name: megabytes(files) / taken.wall for name, taken in times.items()}
     part = megabytes(copy_sample(files, len(files) // 60, scratch))
     command = [str(PROGRAMS / "detect-secrets"), "scan", "--all-files", "--no-verify"]
-    speeds["detect-secrets"] = part / seconds(command, scratch)
+    speeds["detect-secrets"] = part / seconds(command, scratch).wall
     print(f"{megabytes(files):.0f} MB in {len(files)} files; detect-secrets on {part:.1f} MB of it")
+    print("CPU seconds:", ", ".join(f"{name} {taken.cpu:.1f}" for name, taken in times.items()))
     for name, speed in speeds.items():
         print(
             f"{name:15} {speed:7.2f} MB/s   ours is {speeds['codeeraser'] / speed:.2f} times that"
@@ -79,7 +92,7 @@ def staged(tree: Path, scratch: Path, _kingfisher: str) -> None:
         subprocess.run(["git", "add", "."], cwd=scratch, check=True)
         print(f"{title}, {megabytes(sample) * 1000:.0f} kB")
         for name, taken in in_turns(commands, scratch, rounds=11).items():
-            print(f"  {name:26} {taken:.3f} s")
+            print(f"  {name:26} {taken.wall:.3f} s")
         for file in sample:
             file.write_text("import os\n")
 

@@ -189,6 +189,8 @@ a.js | const type = hidden ? "password" : "text";
 a.js | const name = fresh ? "password" : "passcode2";
 a.py | SCHEMAS = {"Cloud::Gateway::ApiKey": "¤"}
 a.json | {"lockToken": "§"}
+a.py | password = password + "anonymous@"
+a.js | const o = { token: "blahblahblah", apiKey: "deadbeef00c0ffee" };
 a.js | fetch(url, { credentials: "same-origin" });
 a.js | const token = `${prefix}-abc123`;
 a.js | const o = { password: hashedPassword2, key: "componentDidMount" };

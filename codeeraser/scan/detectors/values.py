@@ -38,12 +38,14 @@ _PUBLIC = re.compile(
     re.VERBOSE,
 )
 _FILLER_WORDS = re.compile(
-    r"(?i)example|placeholder|change[_ -]?(?:me|this|it\b)|replace[_ -]?(?:me|this|with)|redacted"
+    r"(?i)example|placeholder|deadbeef|cafebabe|"
+    r"change[_ -]?(?:me|this|it\b)|replace[_ -]?(?:me|this|with)|redacted"
     r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])"
     r"|not[_ -]?a?[_ -]?real)"
     r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}"
     r"|\*{4}|\.{3}|…|•"
 )
+_REPEATED = re.compile(r"(.{2,8})\1{2,}")
 _RUN = re.compile(r"(.)\1{4,}")
 _STOCK_WORDS = word_set(
     "password passwords passwd pass pwd passphrase secret secrets token tokens key keys api auth "
@@ -107,7 +109,7 @@ def is_stand_in(value: str) -> bool:
 
 def is_placeholder(value: str) -> bool:
     """Made up, though it may have a real token's format."""
-    if _FILLER_WORDS.search(value):
+    if _FILLER_WORDS.search(value) or _REPEATED.fullmatch(value):
         return True
     return len(_RUN.sub("", value)) < 0.6 * len(value) or len(set(value)) < 4
 

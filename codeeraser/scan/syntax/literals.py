@@ -52,7 +52,7 @@ def names_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> Iterator[s
         if node is None or (parent := node.parent) is None or parent.is_error:
             return
         kind = parent.type
-        if parent.child_count > _MOST_SIBLINGS:
+        if parent.child_count > _MOST_SIBLINGS or _is_suffix(parent, node):
             return
         if (
             kind == "block"
@@ -84,6 +84,12 @@ def _literal(node: "Node | None") -> "Node | None":
             found = node
         node = node.parent
     return found
+
+
+def _is_suffix(parent: "Node", node: "Node") -> bool:
+    """`password + "@host"` adds to a value that is kept elsewhere."""
+    first, *rest = parent.children
+    return node in rest and rest[0].type == "+" and "string" not in first.type
 
 
 def _bound_name(text: str, parent: "Node", value: "Node", position: int) -> str | None:
