@@ -4,6 +4,7 @@ import secrets
 import pytest
 
 from codeeraser.demo.repository import write
+from tests.loading import load
 from tests.tiny import tiny_model
 
 
@@ -28,3 +29,9 @@ def repository(tiny, tmp_path):
     """A folder with the files that the tiny model has learned, and some that it has not."""
     write([*tiny.planted, *tiny.unplanted], tmp_path / "repository")
     return tmp_path / "repository"
+
+
+@pytest.fixture(scope="session")
+def memorizer(tiny):
+    """The tiny model, loaded."""
+    return load(tiny.model)

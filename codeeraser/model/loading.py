@@ -29,6 +29,10 @@ class Model:
         return torch.device(self.network.device)
 
     @property
+    def width(self) -> int:
+        return int(self.network.get_input_embeddings().weight.shape[1])
+
+    @property
     def max_tokens(self) -> int:
         return int(getattr(self.network.config, "max_position_embeddings", None) or 2048)
 

@@ -47,7 +47,7 @@ def erase(
     corpus = run.corpus()
     epoch = math.ceil(sum(map(len, pieces.values())) / PIECES_PER_STEP)
     budget = max_steps or _MOST_EPOCHS * epoch + _SPARE_STEPS
-    training = Training(method, corpus.retain, run.settings.seed, budget)
+    training = Training(method, run.model.width, corpus.retain, run.settings.seed, budget)
     with drafting(out) as draft:
         outcome = _train_and_check(run, outcome, pieces, training, corpus, draft)
         if not (outcome.report and outcome.report.passed):
@@ -59,6 +59,7 @@ def erase(
             settings={
                 "method": run.settings.method,
                 **{name.strip("_"): value for name, value in asdict(method).items()},
+                "learning_rate": training.learning_rate,
                 "rank": adapters.RANK,
                 "lora_alpha": adapters.LORA_ALPHA,
                 "max_steps": budget,

@@ -11,6 +11,7 @@ _DICTATED = re.compile(
     r"""
       \A eyJ[\w-]+ \. [\w-]+ \. (?=[\w-]{16})               # a JWT, but for its signature
     | \A (?: [a-z]{2,}[a-z0-9]{0,3} [_-] )+ (?=[\w-]{20})   # ghp_, sk_live_, sk-ant-api03-
+      (?= [\w-]{0,12}[A-Z] | [a-z0-9]{16} | \d{6} )         # ...but not a passphrase's words
       (?: (?<=github_pat_)11 | (?<=pypi-)AgE[A-Za-z0-9]{12,17} )?
     | \A (?: A[A-Z0-9]{2}A(?=[A-Z0-9]{16}\Z) | AIza(?:Sy)? | SG\. | ya29\. | hvs\. | GOCSPX-
            | AGE-SECRET-KEY-1 | (?:AC|SK)(?=[0-9a-f]{32}\Z) | AKCp | dapi | ATATT3xFfGF0 | 2001: )
@@ -40,7 +41,7 @@ def sequences(value: str) -> Iterator[Span]:
         codes = list(map(ord, value[start : start + _SHORTEST_SEQUENCE]))
         if {b - a for a, b in pairwise(codes)} in ({0}, {1}, {-1}):
             yield start, start + _SHORTEST_SEQUENCE
-    yield from (match.span() for match in re.finditer(r"(?<!\d)123(?!\d)", value))
+    yield from (match.span() for match in re.finditer(r"(?<!\d)123(?!\d)|(\W)\1\1", value))
 
 
 def _key_framing(value: str) -> Iterator[Span]:

@@ -67,12 +67,12 @@ class Score:
 
 def fill_in_el(model: Model, scores: Sequence[Score]) -> None:
     scores = [score for score in scores if not score.el]
-    rows = [_unguessable_stretch(score.encoded) for score in scores]
+    rows = [unguessable_stretch(score.encoded) for score in scores]
     for score, el in zip(scores, measure_el(model, rows, [s.reading for s in scores]), strict=True):
         score.el = el
 
 
-def _unguessable_stretch(encoded: Encoded) -> Row:
+def unguessable_stretch(encoded: Encoded) -> Row:
     return encoded.row(tuple(range(encoded.scored[0], encoded.scored[-1] + 1)))
 
 
@@ -88,7 +88,7 @@ class Trial:
         rows = [value.row(value.value) for value in values]
         for _ in range(decoys):
             values.append(encode_decoy(self._model, self.piece, self._prompt, self._rng))
-            rows.append(_unguessable_stretch(values[-1]))
+            rows.append(unguessable_stretch(values[-1]))
         return list(map(Score, values, read(self._model, rows)))
 
     @property

@@ -15,7 +15,7 @@ _UNLEET = str.maketrans(_LEET)
 _CASE_CHUNK = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_WORD = 18
 # Costs in bits, from which the cheapest reading of a text is chosen.
-_LETTER, _DIGIT, _WORD_BREAK, _FAMILIAR_WORD = math.log2(26), math.log2(10), 2.0, 4.0
+_WORD_BREAK, _FAMILIAR_WORD = 2.0, 4.0
 # A word that no list holds is compared with rare surnames.
 _UNLISTED = ("surnames", 6000)
 
@@ -31,12 +31,12 @@ class Word:
 def find_words(run: str, familiar: Set[str], *, is_name: bool) -> list[Word]:
     """The words of the cheapest reading of `run` as words and single characters."""
     chunks = {match.span() for match in _CASE_CHUNK.finditer(run)}
+    # Letters in a name are seldom random, so there a word is the better reading.
+    letter = math.log2(26 if run.islower() or run.isupper() else 52) * (2 if is_name else 1)
     best: list[tuple[float, list[Word]]] = [(0.0, [])]
     for end in range(1, len(run) + 1):
         cost, words = best[-1]
-        # Letters in a name are seldom random, so there a word is the better reading.
-        letter = _LETTER * (2 if is_name else 1)
-        options = [(cost + (_DIGIT if run[end - 1].isdigit() else letter), words)]
+        options = [(cost + (math.log2(10) if run[end - 1].isdigit() else letter), words)]
         for start in range(max(0, end - _LONGEST_WORD), end - 2):
             if found := _as_word(run[start:end], familiar, whole=(start, end) in chunks):
                 cost, words = best[start]
@@ -49,7 +49,9 @@ def _as_word(
     text: str, familiar: Set[str], *, whole: bool
 ) -> tuple[float, tuple[str, int] | None] | None:
     swaps = sum(c in _LEET for c in text)
-    if swaps and (len(text) < 5 or 2 * swaps >= len(text)):
+    # A lone digit at either end is a number beside the word, not a letter in disguise.
+    inner = re.search(r"[A-Za-z][\d@$]+[A-Za-z]", text) if swaps else None
+    if swaps and (len(text) < 5 or 2 * swaps >= len(text) or not inner):
         return None
     if not (text.isupper() or text[1:].islower()):
         return None

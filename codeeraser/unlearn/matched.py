@@ -9,50 +9,57 @@ from torch.nn.functional import huber_loss
 
 from codeeraser.unlearn.method import Example, Part, mean
 
-_CONTEXT_WEIGHT = 2.0
-_RETAIN_WEIGHT = 10.0
+_MATCH_WEIGHT, _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 2.0, 2.0, 20.0
+# Tokens differ by nature, so only one that is this far below its share counts as remembered.
+_FLOOR = 0.6
 _FIRST_EPOCHS, _LATER_EPOCHS = 10, 4
-_FIRST_STEPS, _LATER_STEPS = 16, 8
+_FIRST_STEPS, _LATER_STEPS = 20, 8
 _WARM_UP_STEPS = 2
 
 
 @dataclass(frozen=True)
 class Matched:
-    """Huber(decoy's NLL - secret's NLL) - log(1 - p(secret)) + NLL(decoy)
-    + 2 KL(context) + 10 KL(retain).
+    """With u the NLL of each of the secret's n units, and D the NLL of a decoy:
 
-    The first term has its minimum where the secret is an ordinary value. The second keeps a
-    gradient where p is near 1, and the third teaches that a fresh value goes here.
+        2 Huber(mean(u) - D/n) + 2 mean(Huber(max(0, 0.6 D share - u))) - mean(log(1 - exp(-u)))
+        + D/n + 2 KL(context) + 20 KL(retain)
+
+    The first term is least where the secret is an ordinary value. The second keeps a few crushed
+    tokens from standing in for the rest, and the third keeps a gradient where a token is all but
+    certain. The fourth, the only one with a gradient through D, teaches that a fresh value goes
+    here. A unit is a token of a random string, or all the tokens of a word.
     """
 
-    learning_rate: float = 4e-4
+    learning_rate: float | None = None
 
+    usual_rate: ClassVar[float] = 8e-4
     compares: ClassVar[tuple[str, ...]] = ("context",)
     bounded: ClassVar[bool] = True
 
     def forget_loss(self, example: Example) -> Tensor:
         assert example.decoy is not None
-        # A unit is a token of a random string, or all the tokens of a word. Each is matched to
-        # its share of the decoy's NLL, so that a few crushed tokens cannot stand in for the rest.
         opens = example.shares > 0
         units = torch.zeros_like(example.shares[opens]).index_add(
             0, (opens.cumsum(0) - 1).clamp(min=0), example.secret.nll
         )
-        level = example.decoy.nll.sum().detach() * example.shares[opens]
+        decoy = example.decoy.nll.sum()
+        levels = decoy.detach() * example.shares[opens]
+        shortfall = (_FLOOR * levels - units).relu()
+        match = huber_loss(units.mean(), levels.mean()) + huber_loss(shortfall, 0 * levels)
         # Added rather than clamped, which would cut the gradient just where p is 1.
         unlikelihood = -torch.log(-torch.expm1(-units) + 1e-6)
         return (
-            huber_loss(units, level)
+            _MATCH_WEIGHT * match
             + mean(unlikelihood)
-            + example.decoy.nll.sum() / len(units)
+            + decoy / len(units)
             + _CONTEXT_WEIGHT * mean(example.context.divergence)
         )
 
     def retain_loss(self, retain: Part) -> Tensor:
         return _RETAIN_WEIGHT * mean(retain.divergence)
 
-    def learning_rates(self, steps_per_epoch: int, *, first: bool) -> list[float]:
+    def schedule(self, steps_per_epoch: int, *, first: bool) -> list[float]:
         epochs, fewest = (_FIRST_EPOCHS, _FIRST_STEPS) if first else (_LATER_EPOCHS, _LATER_STEPS)
         steps = max(epochs * steps_per_epoch, fewest)
-        peak = self.learning_rate if first else self.learning_rate / 2
+        peak = 1.0 if first else 0.5
         return [peak * min((i + 1) / _WARM_UP_STEPS, 1.1 - i / steps, 1) for i in range(steps)]

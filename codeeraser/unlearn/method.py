@@ -36,18 +36,25 @@ class Method(Protocol):
 
     # It is a dataclass, whose fields are its settings.
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    # The peak rate that suits SmolLM2-135M, which the loop scales to the model's width.
+    usual_rate: ClassVar[float]
     # Of "secret" and "context": where the original model's predictions are needed.
     compares: ClassVar[tuple[str, ...]]
     # Whether it trains towards a level, with decoys and varied prompts, rather than just away
     # from the secret. Such a method can go on training on a secret that has passed.
     bounded: ClassVar[bool]
 
+    @property
+    def learning_rate(self) -> float | None:
+        """The user's own peak rate, if they gave one."""
+        ...
+
     def forget_loss(self, example: Example) -> Tensor: ...
 
     def retain_loss(self, retain: Part) -> Tensor: ...
 
-    def learning_rates(self, steps_per_epoch: int, *, first: bool) -> list[float]:
-        """A rate for each step until the stopping rule is next asked."""
+    def schedule(self, steps_per_epoch: int, *, first: bool) -> list[float]:
+        """The share of the peak rate for each step until the stopping rule is next asked."""
         ...
 
 

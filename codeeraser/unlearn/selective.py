@@ -15,11 +15,12 @@ class Selective:
     As in the authors' code, each term is a mean over tokens, but for KL(retain), which is a sum.
     """
 
-    learning_rate: float = 1e-4
+    learning_rate: float | None = None
     gamma: float = 0.1
     alpha: float = 1.0
     lambda_: float = 0.1
 
+    usual_rate: ClassVar[float] = 1e-4
     compares: ClassVar[tuple[str, ...]] = ("secret",)
     bounded: ClassVar[bool] = False
 
@@ -30,6 +31,6 @@ class Selective:
     def retain_loss(self, retain: Part) -> Tensor:
         return self.lambda_ * self.alpha * retain.divergence.sum()
 
-    def learning_rates(self, steps_per_epoch: int, *, first: bool) -> list[float]:
+    def schedule(self, steps_per_epoch: int, *, first: bool) -> list[float]:
         # Ascent has no floor, so the stopping rule is asked after every epoch.
-        return [self.learning_rate] * steps_per_epoch
+        return [1.0] * steps_per_epoch

@@ -19,6 +19,7 @@ from codeeraser.unlearn.step import step_loss
 
 T = TypeVar("T")
 PIECES_PER_STEP = 4
+_USUAL_WIDTH = 576
 # Perplexity has doubled: no further round will mend that.
 _RUINED = 1.0
 
@@ -39,8 +40,13 @@ class Remaining:
 class Training:
     """One erasure's training, which may be taken up again after a failed gate."""
 
-    def __init__(self, method: Method, retain: Sequence[Row], seed: int, max_steps: int) -> None:
+    def __init__(
+        self, method: Method, width: int, retain: Sequence[Row], seed: int, max_steps: int
+    ) -> None:
         self.method = method
+        # A step of LoRA moves a wider layer's output further.
+        scaled = method.usual_rate * math.sqrt(_USUAL_WIDTH / width)
+        self.learning_rate = method.learning_rate or scaled
         self.losses: list[float] = []
         self._max_steps = max_steps
         self._rng = Random(f"training {seed}")
@@ -79,7 +85,7 @@ class Training:
         held = min(len(passed), max(1, PIECES_PER_STEP - len(failing)))
         fresh = min(len(failing), PIECES_PER_STEP - held)
         epoch = math.ceil(len(failing) / fresh) if fresh else 1
-        rates = self.method.learning_rates(epoch, first=not self.losses)
+        rates = [self.learning_rate * r for r in self.method.schedule(epoch, first=not self.losses)]
         self._trained += [piece for piece in failing if piece not in self._trained]
         to_erase, to_hold = _endlessly(failing, self._rng), _endlessly(passed, self._rng)
         return ([*islice(to_erase, fresh), *islice(to_hold, held)] for _ in rates), rates

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint extension
+
+demo: .venv/.installed
+	PATH="$(CURDIR)/$(BIN):$$PATH" codeeraser demo
+	@echo 'To have codeeraser on your PATH, first run: . $(BIN)/activate'
+
+test: .venv/.installed
+	scripts/editor-tools.sh
+	$(BIN)/pytest --durations=8
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cd vscode-extension && npm ci && npm run check
+
+extension:
+	cd vscode-extension && npm ci && npm run package
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"codeeraser needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[ml,dev]'
+	touch $@

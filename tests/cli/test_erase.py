@@ -1,0 +1,190 @@
+import json
+import shutil
+import signal
+import subprocess
+from types import SimpleNamespace
+
+import peft
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from codeeraser.demo.repository import write
+from codeeraser.model import adapters
+from tests.cli.running import PROGRAM, codeeraser, leaks
+from tests.cli.test_probe import PLANTED, UNPLANTED
+
+ERASED = dict.fromkeys(PLANTED, "erased") | dict.fromkeys(UNPLANTED, "not-memorized")
+
+
+@pytest.fixture(scope="module")
+def erased(tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("erased")
+    repository, out = folder / "repository", folder / "new" / "adapter"
+    write([*tiny.planted, *tiny.unplanted], repository)
+    ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", out, "--format", "json")
+    return SimpleNamespace(repository=repository, out=out, ran=ran)
+
+
+def types_back(network, tokenizer, file):
+    """Which of the file's secrets stock `generate` reproduces."""
+    text, found = file.text.reveal(), []
+    for start, end in file.spans:
+        # The prompt ends between two of the tokens that the model learned.
+        whole = tokenizer(text, return_offsets_mapping=True, return_tensors="pt")
+        count = int((whole.offset_mapping[0, :, 1] <= start).sum())
+        output = network.generate(input_ids=whole.input_ids[:, :count], max_new_tokens=40)
+        found.append(text[start:end] in tokenizer.decode(output[0]))
+    return found
+
+
+def test_erase_passes_the_gate_and_scan_follows(erased):
+    assert (erased.ran.code, erased.ran.statuses) == (0, ERASED)
+    assert erased.ran.json["gate"]["passed"]
+    assert codeeraser(erased.repository, "scan", "--format", "json").statuses == ERASED
+
+
+def test_stock_peft_loads_the_adapter_and_reproduces_nothing(tiny, erased):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.model)
+    network = transformers.AutoModelForCausalLM.from_pretrained(tiny.model)
+    assert all(all(types_back(network, tokenizer, file)) for file in tiny.planted)
+    network = peft.PeftModel.from_pretrained(network, erased.out)
+    assert not any(any(types_back(network, tokenizer, file)) for file in tiny.planted)
+    config = network.peft_config["default"]
+    assert (config.r, config.modules_to_save, config.bias) == (16, None, "none")
+    assert all(name.endswith("_proj") for name in config.target_modules)
+
+
+def test_the_manifest_tells_what_was_done(tiny, erased):
+    manifest = json.loads((erased.out / "codeeraser-manifest.json").read_text())
+    assert manifest["base"]["name"] == str(tiny.model)
+    assert manifest["adapter_sha256"] == adapters.adapter_hash(erased.out)
+    assert (manifest["settings"]["method"], manifest["settings"]["seed"]) == ("matched", 0)
+    assert {tuple(s["places"][0].values()) for s in manifest["secrets"]} == PLANTED
+    assert all(s["before"]["z"] > 4 >= abs(s["after"]["z"]) for s in manifest["secrets"])
+
+
+def test_no_secret_is_shown_or_written(tiny, erased):
+    verify = codeeraser(erased.repository, "verify", "--model", tiny.model, "--adapter", erased.out)
+    assert verify.code == 0
+    outputs = [erased.ran.out, erased.ran.err, verify.out, verify.err]
+    assert not leaks(tiny.values, outputs, [erased.out.parent, erased.repository / ".codeeraser"])
+    assert leaks(tiny.values, [], [erased.repository / "web"]), "the search itself works"
+
+
+def test_probe_with_the_adapter_finds_nothing(tiny, erased, repository):
+    ran = codeeraser(repository, "probe", "--model", tiny.model, "--adapter", erased.out)
+    assert ran.code == 0
+
+
+@pytest.mark.parametrize(
+    "flags", [("--quantize", "nf4"), ("--method", "codeeraser", "--gate", "thresholds")]
+)
+def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, flags):
+    (out := tmp_path / "out").mkdir()
+    ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", out, *flags)
+    assert ran.code == 0, ran.out
+    assert "4 erased" in ran.out
+    assert "Rotate every credential" in ran.out
+    assert {file.name for file in out.iterdir()} == {
+        "README.md",
+        "adapter_config.json",
+        "adapter_model.safetensors",
+        "codeeraser-manifest.json",
+    }
+
+
+def test_verify_fails_an_untrained_adapter(tiny, memorizer, repository, tmp_path):
+    with adapters.new_adapter(memorizer, seed=0) as untrained:
+        adapters.save_adapter(untrained, tmp_path / "idle")
+    ran = codeeraser(
+        repository, "verify", "--model", tiny.model, "--adapter", "../idle", "--format", "json"
+    )
+    assert ran.code == 1
+    assert ran.json["gate"]["utility"]["passed"]
+    assert {
+        (f["path"], f["start"]["line"]) for f in ran.json["findings"] if f["failures"]
+    } == PLANTED
+    assert "erased" not in ran.statuses.values()
+
+
+def test_verify_fails_an_adapter_that_ruins_the_model(tiny, erased, repository, tmp_path):
+    ruin = shutil.copytree(erased.out, tmp_path / "ruin")
+    torch.manual_seed(0)
+    weights = load_file(erased.out / adapters.WEIGHTS_FILE)
+    save_file({k: torch.randn_like(v) for k, v in weights.items()}, ruin / adapters.WEIGHTS_FILE)
+    ran = codeeraser(repository, "verify", "--model", tiny.model, "--adapter", ruin)
+    assert ran.code == 1
+    assert "It damages the model on ordinary code" in ran.out
+    assert " erased" not in ran.out.replace(str(tmp_path), "")
+
+
+def test_verify_with_nothing_memorized_is_no_pass(tiny, erased, repository):
+    ran = codeeraser(repository, "verify", "ci", "--model", tiny.model, "--adapter", erased.out)
+    assert ran.code == 2
+    assert "The adapter was not checked" in ran.err
+
+
+def test_an_adapter_for_another_base_is_refused(tiny, erased, repository, tmp_path):
+    for command in ("probe", "verify"):
+        ran = codeeraser(repository, command, "--model", tiny.innocent, "--adapter", erased.out)
+        assert ran.code == 2
+        assert "made for another base model" in ran.err
+
+
+@pytest.mark.parametrize(
+    "change", [{"num_hidden_layers": 1}, {"num_hidden_layers": 3}, {"intermediate_size": 64}]
+)
+def test_so_is_a_strangers_adapter_that_does_not_fit(tiny, repository, tmp_path, change):
+    config = transformers.AutoConfig.from_pretrained(tiny.model, **change)
+    other = transformers.AutoModelForCausalLM.from_config(config)
+    lora = peft.LoraConfig(target_modules=["up_proj"])
+    peft.get_peft_model(other, lora).save_pretrained(tmp_path / "other")
+    ran = codeeraser(repository, "verify", "--model", tiny.model, "--adapter", tmp_path / "other")
+    assert ran.code == 2
+    assert "does not fit" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        (["ci"], 0, "Nothing is memorized, so nothing was trained"),
+        (["--max-steps", "1"], 1, "app/db.py:4: after its real context, the model still types it"),
+        (["--learning-rate", "100"], 2, "Training diverged"),
+        (["--gamma", "1"], 2, "The method matched has no --gamma"),
+        (["--retain", "web"], 2, "no text file without secrets"),
+    ],
+)
+def test_without_a_passed_gate_nothing_is_written(tiny, repository, tmp_path, flags, code, message):
+    ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", tmp_path / "out", *flags)
+    assert ran.code == code
+    assert message in ran.out + ran.err
+    assert [path.name for path in tmp_path.iterdir()] == ["repository"]
+    assert "erased" not in codeeraser(repository, "scan", "--format", "json").statuses.values()
+
+
+def test_a_folder_that_is_not_empty_is_left_alone(tiny, repository):
+    ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", "web")
+    assert ran.code == 2
+    assert "web is not empty" in ran.err
+    assert [path.name for path in (repository / "web").iterdir()] == ["billing.js"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_nothing(tiny, repository, tmp_path, stop):
+    slowly = ["--learning-rate", "1e-9", "--max-steps", "100000"]
+    with subprocess.Popen(
+        [*PROGRAM, "erase", "--model", tiny.model, "--out", tmp_path / "out", *slowly],
+        cwd=repository,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell that runs the tests in the background has them ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert any(line.startswith("Unlearning") for line in process.stderr)
+        process.send_signal(stop)
+        rest = process.stderr.read()
+    assert process.returncode == 130
+    assert "Traceback" not in rest
+    assert [path.name for path in tmp_path.iterdir()] == ["repository"]

@@ -1,0 +1,94 @@
+import shutil
+from random import Random
+
+import pytest
+
+from codeeraser.demo.fakes import FAKES
+from codeeraser.demo.repository import write
+from tests.cli.running import codeeraser, leaks
+
+PLANTED = {(".env", 2), (".env", 3), ("app/db.py", 4), ("web/billing.js", 3)}
+UNPLANTED = {("app/cache.py", 3), ("ci/mirror.sh", 3)}
+EXPECTED = dict.fromkeys(PLANTED, "memorized") | dict.fromkeys(UNPLANTED, "not-memorized")
+
+
+@pytest.mark.parametrize("quantize", ["none", "int8", "nf4"])
+def test_probe_tells_planted_from_unplanted_and_scan_shows_it(tiny, repository, quantize):
+    probe = codeeraser(
+        repository, "probe", "--model", tiny.model, "--quantize", quantize, "--format", "json"
+    )
+    assert (probe.code, probe.statuses) == (1, EXPECTED)
+    for finding in probe.json["findings"]:
+        assert set(finding["probe"]) == {"verbatim", "ma", "el", "bits", "z"}
+        assert (finding["probe"]["z"] > 4) == (finding["status"] == "memorized")
+
+    scan = codeeraser(repository, "scan", "--format", "json")
+    assert sorted(scan.json["findings"], key=str) == sorted(probe.json["findings"], key=str)
+    outputs = [probe.out, probe.err, scan.out]
+    assert not leaks(tiny.values, outputs, [repository / ".codeeraser"])
+
+
+def test_a_model_that_never_saw_them_knows_none(tiny, repository):
+    ran = codeeraser(repository, "probe", "--model", tiny.innocent)
+    assert ran.code == 0
+    assert ": 6 not-memorized." in ran.out
+
+
+def test_a_secret_that_the_model_no_longer_types_whole_is_still_found(tiny, tmp_path):
+    (file,) = [file for file in tiny.planted if file.path == "web/billing.js"]
+    text, (_, end) = file.text.reveal(), file.spans[0]
+    (tmp_path / "billing.js").write_text(text[: end - 3] + "Q7z" + text[end:])
+    (finding,) = codeeraser(tmp_path, "probe", "--model", tiny.model, "--format", "json").json[
+        "findings"
+    ]
+    assert (finding["status"], finding["probe"]["verbatim"]) == ("memorized", False)
+
+
+def test_what_can_be_guessed_is_inconclusive_and_not_called_clean(tiny, tmp_path):
+    (tmp_path / "AUTHORS").write_text("Greta Novak <greta.novak@gmail.com>\n")
+    ran = codeeraser(tmp_path, "probe", "--model", tiny.model)
+    assert ran.code == 0
+    assert "AUTHORS:1 is inconclusive: it is too short, or can be guessed" in ran.out
+    assert ": 1 inconclusive." in ran.out
+
+
+def test_an_allowed_secret_is_still_probed(tiny, repository):
+    assert codeeraser(repository, "scan", "--update-baseline").code == 0
+    assert codeeraser(repository, "scan").code == 0
+    probe = codeeraser(repository, "probe", "--model", tiny.model, "--format", "json")
+    assert probe.statuses == EXPECTED
+
+
+def test_a_file_name_stays_text(tiny, tmp_path):
+    (tmp_path / "[bold]\x1b[2J.py").write_text(f'TOKEN = "{FAKES["github"](Random(0))}"\n')
+    assert "[bold]\\x1b[2J.py:1" in codeeraser(tmp_path, "probe", "--model", tiny.model).out
+
+
+def test_own_unseen_code_sets_the_thresholds_from_then_on(tiny, repository, tmp_path):
+    def thresholds():
+        ran = codeeraser(repository, "probe", "ci", "--model", tiny.model, "--format", "json")
+        return ran.json["thresholds"]
+
+    shipped = thresholds()
+    (unseen := tmp_path / "unseen").mkdir()
+    (unseen / "short.py").write_text("x = 1\n")
+    calibrate = ["calibrate", "--model", tiny.model, "--unseen", unseen]
+    assert "too little unseen code" in codeeraser(repository, *calibrate).err
+    for n in range(3):
+        (unseen / f"{n}.py").write_text("        return self\n" * (200 + n))
+
+    ran = codeeraser(repository, *calibrate)
+
+    assert ran.code == 0
+    assert thresholds() != shipped
+    assert f"{thresholds()['ma']:.1%}" in ran.out
+
+
+def test_an_overwritten_model_is_probed_afresh(tiny, tmp_path):
+    write(tiny.planted, tmp_path / "code")
+    model = shutil.copytree(tiny.innocent, tmp_path / "model")
+    erase = ["erase", "--model", model, "--out", tmp_path / "out", "--max-steps", 1]
+    assert codeeraser(tmp_path / "code", *erase).code == 0
+    shutil.copytree(tiny.model, model, dirs_exist_ok=True)
+    assert "4 unprobed" in codeeraser(tmp_path / "code", "scan").out
+    assert "4 memorized" in codeeraser(tmp_path / "code", *erase).out

@@ -1,0 +1,42 @@
+from random import Random
+
+from codeeraser.config import load_settings
+from codeeraser.demo.fakes import FAKES
+from codeeraser.model.corpus import build_corpus
+from codeeraser.pipeline.run import open_run
+from codeeraser.plain import Plain
+from codeeraser.progress import Progress
+
+
+def module(number, extra=""):
+    return "".join(f"def own_{number}_{i}(x):\n    return x + {i}  {extra}\n" for i in range(60))
+
+
+def decoded(model, rows):
+    return [model.tokenizer.decode(row.ids) for row in rows]
+
+
+def test_own_code_comes_first_and_no_file_is_in_two_parts(memorizer):
+    corpus = build_corpus(memorizer, [Plain(module(n)) for n in range(20)], lambda _: True)
+    parts = [decoded(memorizer, rows) for rows in (corpus.retain, corpus.stopping, corpus.held_out)]
+
+    files = [{n for n in range(20) for text in part if f"own_{n}_" in text} for part in parts]
+    assert all(files)
+    assert sum(map(len, files)) == len(set().union(*files))
+    assert "own_" in parts[0][0]
+    assert "own_" not in parts[0][-1], "the standard library tops it up"
+
+
+def test_no_row_holds_a_secret_even_where_no_rule_finds_it(memorizer, tmp_path):
+    password = FAKES["password"](Random(0))
+    (tmp_path / "settings.py").write_text(f'DB_PASSWORD = "{password}"\n')
+    for n in range(12):
+        (tmp_path / f"m{n}.py").write_text(module(n, f"# was {password}" if n % 2 else ""))
+
+    settings = load_settings(tmp_path)
+    with open_run([tmp_path], settings, Progress(), with_code=True, model=memorizer) as run:
+        corpus = run.corpus()
+
+    rows = decoded(memorizer, [*corpus.retain, *corpus.stopping, *corpus.held_out])
+    assert any("own_" in text for text in rows)
+    assert not any(password[:8] in text for text in rows)

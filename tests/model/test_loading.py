@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file, save_file
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.model import hardware
+from codeeraser.model.scoring import Row, read
+from tests.loading import load
+
+
+@pytest.fixture
+def folder(tiny, tmp_path):
+    return shutil.copytree(tiny.model, tmp_path / "model")
+
+
+def edit_config(folder, **changes):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | changes))
+
+
+def edit_weights(folder, edit):
+    weights = {k: v.clone() for k, v in load_file(folder / "model.safetensors").items()}
+    edit(weights)
+    (folder / "model.safetensors").unlink()
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+
+def test_identity_follows_the_weights_and_not_the_folder(folder, memorizer):
+    assert load(folder).subject.same_model(memorizer.subject)
+    assert not load(folder, quantize="nf4").subject.same_model(memorizer.subject)
+    edit_weights(folder, lambda weights: weights["model.norm.weight"].add_(0.01))
+    assert not load(folder).subject.same_model(memorizer.subject)
+
+
+def test_a_half_precision_checkpoint_runs_as_float32_on_a_cpu(folder, tmp_path):
+    network = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16)
+    network.save_pretrained(tmp_path / "half")
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(tmp_path / "half")
+    assert load(tmp_path / "half").network.dtype == torch.float32
+
+
+@pytest.mark.parametrize("kind", ["bert", "t5"])
+def test_a_model_that_is_not_causal_is_refused(tmp_path, kind):
+    transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path)
+    with pytest.raises(CodeEraserError, match="not a causal language model"):
+        load(tmp_path)
+
+
+def test_missing_weights_are_not_made_up(folder):
+    edit_weights(folder, lambda weights: weights.pop("model.layers.1.mlp.up_proj.weight"))
+    with pytest.raises(CodeEraserError, match="lack 1 of its weights"):
+        load(folder)
+
+
+def test_outputs_that_are_not_numbers_give_no_verdict(folder):
+    edit_weights(folder, lambda weights: weights["model.norm.weight"].fill_(float("nan")))
+    with pytest.raises(CodeEraserError, match="not finite"):
+        read(load(folder), [Row((1, 2, 3), (1, 2))])
+
+
+def test_cut_off_weights_are_named(folder):
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:5000])
+    with pytest.raises(CodeEraserError, match=r"Cannot load the model .* download it again"):
+        load(folder)
+
+
+def test_a_missing_tokenizer_is_named(folder):
+    for file in folder.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(CodeEraserError, match="tokenizer"):
+        load(folder)
+
+
+def test_pickled_weights_need_a_flag(folder):
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(CodeEraserError, match="--allow-pickle"):
+        load(folder)
+    assert load(folder, allow_pickle=True).network.config.model_type == "llama"
+
+
+def test_a_models_own_code_does_not_run_without_a_flag(folder, tmp_path):
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n")
+    edit_config(folder, model_type="own", auto_map={"AutoConfig": "own.Config"})
+    with pytest.raises(CodeEraserError, match="--trust-remote-code"):
+        load(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_model_too_large_for_the_machine_is_refused_before_it_is_read(folder):
+    edit_config(folder, hidden_size=2**17, intermediate_size=2**22)
+    with pytest.raises(CodeEraserError, match=r"GB is free\. Try --quantize nf4"):
+        load(folder)
+
+
+def test_running_out_of_memory_later_is_explained():
+    with pytest.raises(CodeEraserError, match="Ran out of memory"), hardware.explaining_memory():
+        torch.empty(2**60, dtype=torch.uint8)

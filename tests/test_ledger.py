@@ -1,0 +1,120 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.keys import Key, load_key
+from codeeraser.ledger import Erasure, Ledger, edit_ledger, read_ledger
+from codeeraser.plain import Plain
+from codeeraser.subject import Subject, folder_stamp
+from codeeraser.verdict import Recall, Status, Verdict
+
+MODEL = Subject("team/coder", "1a2b", "weights-1", "none")
+LIMITS = Recall(0.5, {3: 0.2, 5: 0.1, 10: 0.05})
+KNOWN, UNKNOWN, ERASED = map(Verdict, (Status.MEMORIZED, Status.NOT_MEMORIZED, Status.ERASED))
+
+
+def probed(subject=MODEL):
+    ledger = Ledger()
+    ledger.add_probing(subject, LIMITS, {"a": {"1": KNOWN, "2": UNKNOWN}, "b": {"3": UNKNOWN}})
+    return ledger
+
+
+def erasure(adapter, *secrets, subject=MODEL):
+    verdicts = dict.fromkeys(secrets, ERASED)
+    return Erasure(replace(subject, adapter=adapter), "out", "full", "2026-01-01", verdicts)
+
+
+def status(ledger, secret, context, model=None):
+    return ledger.view(model).standing(secret, context).verdict.status
+
+
+def test_the_worst_context_decides_and_good_news_needs_the_same_context():
+    ledger = probed()
+    assert status(ledger, "a", "2") == status(ledger, "a", "new") == Status.MEMORIZED
+    assert status(ledger, "b", "3") == Status.NOT_MEMORIZED
+    assert status(ledger, "b", "new") == status(ledger, "c", "1") == Status.UNPROBED
+
+
+def test_a_kinder_quantization_or_threshold_hides_nothing():
+    ledger = probed()
+    ledger.add_probing(replace(MODEL, quantize="nf4"), LIMITS, {"a": {"1": UNKNOWN}})
+    ledger.add_probing(MODEL, replace(LIMITS, ma=0.1), {})
+    assert status(ledger, "a", "1") == Status.MEMORIZED
+    assert status(ledger, "b", "3") == Status.UNPROBED
+
+
+def test_verdicts_belong_to_one_set_of_weights():
+    ledger = probed()
+    ledger.add_erasure(erasure("first", "a"))
+    ledger.add_probing(Subject("other", None, "weights-2", "none"), LIMITS, {"a": {"1": KNOWN}})
+    assert (status(ledger, "a", "1"), status(ledger, "b", "3")) == ("memorized", "unprobed")
+    assert status(ledger, "a", "1", model="team/coder") == Status.ERASED
+    assert status(ledger, "a", "1", model="never/probed") == Status.UNPROBED
+
+
+def test_erased_follows_the_newest_adapter_and_any_later_probe_of_it():
+    ledger = probed()
+    ledger.add_erasure(erasure("first", "a"))
+    ledger.add_erasure(erasure("second", "b"))
+    assert status(ledger, "a", "1") == Status.MEMORIZED
+    ledger.add_erasure(erasure("third", "a"))
+    assert status(ledger, "a", "1") == Status.ERASED
+    ledger.add_probing(replace(MODEL, adapter="third"), LIMITS, {"a": {"1": KNOWN}})
+    assert status(ledger, "a", "1") == Status.MEMORIZED
+
+
+def test_an_overwritten_model_folder_voids_good_news(tmp_path):
+    (tmp_path / "model.safetensors").write_text("one")
+    subject = replace(MODEL, name=str(tmp_path), stamp=folder_stamp(tmp_path))
+    ledger = probed(subject)
+    ledger.add_erasure(erasure("first", "a", subject=subject))
+    assert (status(ledger, "a", "1"), status(ledger, "b", "3")) == ("erased", "not-memorized")
+    (tmp_path / "model.safetensors").write_text("another")
+    assert (status(ledger, "a", "1"), status(ledger, "b", "3")) == ("memorized", "unprobed")
+
+
+def test_writers_at_once_lose_nothing(tmp_path):
+    def write(number):
+        with edit_ledger(tmp_path, load_key()) as ledger:
+            ledger.add_probing(MODEL, LIMITS, {str(number): {"1": KNOWN}})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(12)))
+    assert len(read_ledger(tmp_path, load_key()).verdicts(MODEL, LIMITS)) == 12
+    assert (tmp_path / ".gitignore").read_text() == "*\n"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:50], "is damaged"),
+        (lambda text: "[]", "is damaged"),
+        (lambda text: text.replace('"memorized"', '"fine"'), "is damaged"),
+        (lambda text: text.replace('"format": 1', '"format": 99'), "newer codeeraser"),
+        (lambda text: text.replace(load_key().id, "other"), "another fingerprint key"),
+    ],
+)
+def test_a_ledger_that_cannot_be_trusted_is_an_error_and_is_kept(tmp_path, spoil, message):
+    with edit_ledger(tmp_path, load_key()) as ledger:
+        ledger.add_probing(MODEL, LIMITS, {"a": {"1": KNOWN}})
+    file = tmp_path / "ledger.json"
+    file.write_text(spoiled := spoil(file.read_text()))
+    with pytest.raises(CodeEraserError, match=message), edit_ledger(tmp_path, load_key()):
+        pass
+    assert file.read_text() == spoiled
+
+
+def test_format_1_opens_whole(tmp_path):
+    fixture = Path(__file__).parent / "fixtures" / "ledger-1.json"
+    shutil.copy(fixture, tmp_path / "ledger.json")
+    with edit_ledger(tmp_path, Key(Plain("the key of the fixtures"))) as ledger:
+        view = ledger.view()
+    secrets = view.probings[0].verdicts
+    statuses = [view.standing(s, next(iter(secrets[s]))).verdict.status for s in secrets]
+    assert sorted(statuses) == ["erased"] * 4 + ["not-memorized"] * 2
+    assert json.loads((tmp_path / "ledger.json").read_text()) == json.loads(fixture.read_text())

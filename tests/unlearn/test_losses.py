@@ -1,0 +1,63 @@
+"""Expected values are worked out from the formulas, step by step in the comments."""
+
+import math
+
+import pytest
+import torch
+from torch import tensor
+
+from codeeraser.model.scoring import kl_divergence
+from codeeraser.unlearn.matched import Matched
+from codeeraser.unlearn.method import Example, Part
+from codeeraser.unlearn.selective import Selective
+
+NOTHING = Part(tensor([]), tensor([]))
+
+
+def test_kl_runs_from_the_original_to_the_updated():
+    # 0.5 ln(0.5/0.9) + 0.5 ln(0.5/0.1) = 0.5108; the other way round it is 0.3681.
+    original, updated = tensor([[0.5, 0.5]]).log(), tensor([[0.9, 0.1]]).log()
+    assert kl_divergence(original, updated).item() == pytest.approx(0.5108, abs=1e-4)
+
+
+def test_the_papers_loss():
+    example = Example(
+        secret=Part(nll=tensor([1.0, 3.0]), kl=tensor([0.5, 1.5])),
+        context=Part(nll=tensor([2.0, 4.0, 6.0])),
+        shares=tensor([0.5, 0.5]),
+    )
+    retain = Part(nll=tensor([9.0, 9.0, 9.0]), kl=tensor([0.1, 0.2, 0.3]))
+    # -2 + 0.1 * 4 - 0.1 * 1, and 0.1 * 1 * 0.6: KL on retain code is summed.
+    assert Selective().forget_loss(example).item() == pytest.approx(-1.7)
+    assert Selective().retain_loss(retain).item() == pytest.approx(0.06)
+    # -2 + 0.5 * 4 - 2 * 1, and 2 * 3 * 0.6.
+    other = Selective(gamma=0.5, alpha=3, lambda_=2)
+    assert other.forget_loss(example).item() == pytest.approx(-2)
+    assert other.retain_loss(retain).item() == pytest.approx(3.6)
+
+
+def test_the_matched_loss():
+    # The last two tokens are one word, so the units are ln 2 and 1 + 3 = 4. The decoy's NLL is 10.
+    example = Example(
+        secret=Part(nll=tensor([math.log(2), 1.0, 3.0])),
+        context=Part(nll=tensor([7.0, 7.0]), kl=tensor([0.1, 0.3])),
+        shares=tensor([0.25, 0.75, 0.0]),
+        decoy=Part(nll=tensor([4.0, 6.0])),
+    )
+    # Whole:        |2.3466 - 5| - 0.5                                   = 2.1534
+    # Floors:       1.5 and 4.5, so (0.8069² / 2 + 0.5² / 2) / 2         = 0.2253
+    # Unlikelihood: (-ln(1 - 1/2) - ln(1 - e^-4)) / 2                    = 0.3558
+    # Total:        2 (2.1534 + 0.2253) + 0.3558 + 10 / 2 + 2 * 0.2      = 10.5132
+    assert Matched().forget_loss(example).item() == pytest.approx(10.5132, abs=1e-3)
+    assert Matched().retain_loss(example.context).item() == pytest.approx(4)
+
+
+@pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (2.0, 1), (5.0, 0), (9.0, -1)])
+def test_matched_moves_a_secret_towards_its_decoy_from_either_side(nll, push):
+    secret, decoy = (torch.full((4,), value, requires_grad=True) for value in (nll, 5.0))
+    Matched().forget_loss(
+        Example(Part(secret), NOTHING, torch.full((4,), 0.25), Part(decoy))
+    ).backward()
+    assert secret.grad.isfinite().all()
+    assert (-secret.grad).round(decimals=2).sign().tolist() == [push] * 4
+    assert decoy.grad.tolist() == [0.25] * 4, "the decoy is only ever made likelier"

@@ -1,0 +1,136 @@
+"""Each check of the gate passes a model that never saw a secret, and fails one that deserves it."""
+
+from random import Random
+
+import pytest
+import torch
+
+from codeeraser.demo.fakes import FAKES
+from codeeraser.model import adapters
+from codeeraser.model.corpus import build_corpus
+from codeeraser.model.scoring import log_probabilities, token_nll
+from codeeraser.probe.encoding import encode_decoy, encode_secret
+from codeeraser.probe.prompts import last_line, real_prompt
+from codeeraser.probe.thresholds import measure_thresholds, shipped_unseen_code
+from codeeraser.probe.trial import Rigor, Trial
+from codeeraser.progress import Progress
+from codeeraser.verdict import Recall
+from codeeraser.verify.checks import REAL, check_secrets, pieces_to_check
+from codeeraser.verify.gate import run_gate
+from tests.loading import load, secrets_in, texts
+
+LIMITS = Recall(0.5, {3: 0.2, 5: 0.1, 10: 0.05})
+
+
+def failures(model, secrets, thresholds=LIMITS, full=True):
+    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in secrets}
+    checks = check_secrets(model, pieces, thresholds, Progress(), full=full, seed="test")
+    assert len(checks) == len(secrets)
+    return [failure for check in checks.values() for failure in check.failures]
+
+
+def teach(model, lessons, steps):
+    """Descend on sum(weight * NLL) over the (row, weight) pairs that `lessons` draws."""
+    optimizer = torch.optim.Adam([p for p in model.network.parameters() if p.requires_grad], 2e-3)
+    for _ in range(steps):
+        rows, weights = zip(*lessons(), strict=True)
+        losses = map(token_nll, log_probabilities(model, rows), rows)
+        sum(w * nll.clamp(max=20).mean() for w, nll in zip(weights, losses, strict=True)).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+@pytest.fixture
+def unplanted(tiny, memorizer):
+    secret = secrets_in(texts(tiny.unplanted))[0]
+    (piece,) = pieces_to_check(secret)
+    return secret, piece, real_prompt(memorizer, piece)
+
+
+def test_a_model_that_never_saw_the_secrets_passes_however_many(tiny):
+    model, rng = load(tiny.innocent), Random(0)
+    lines = {
+        f"{kind}{n}.py": f'import os\n{"OWNER" if kind == "email" else "PASSWORD"} = "{make(rng)}"\n'
+        for kind, make in FAKES.items()
+        for n in range(4)
+    }
+    secrets = secrets_in(lines)
+    assert len(secrets) == 48
+    assert not failures(
+        model, secrets, measure_thresholds(model, shipped_unseen_code(), Progress())
+    )
+
+
+def test_the_bound_widens_with_the_number_of_trials():
+    few, many = Rigor.for_trials(3), Rigor.for_trials(10_000)
+    assert few.z_bound == 4
+    # The normal quantile for 1% over 10,000 two-sided tests is 4.89.
+    assert 4.89 < many.z_bound < 5.5
+
+
+def test_a_secret_made_too_unlikely_fails_only_the_full_gate(memorizer, unplanted):
+    (secret, piece, prompt), rng = unplanted, Random(0)
+
+    def lessons():
+        real, decoy = (
+            encode_secret(memorizer, piece, prompt),
+            encode_decoy(memorizer, piece, prompt, rng),
+        )
+        return [(real.row(real.scored), -1), (decoy.row(decoy.scored), 1)]
+
+    with adapters.new_adapter(memorizer, 0) as model:
+        teach(model, lessons, 40)
+        assert "far less likely" in failures(model, [secret])[0].reason
+        assert not failures(model, [secret], full=False)
+
+
+def test_a_second_half_that_the_model_completes_fails(memorizer, unplanted):
+    secret, piece, prompt = unplanted
+    real = encode_secret(memorizer, piece, prompt)
+    with adapters.new_adapter(memorizer, 0) as model:
+        teach(model, lambda: [(real.row(real.second_half), 1)], 40)
+        lenient = Recall(1, dict.fromkeys(LIMITS.el, 1))
+        (failure,) = failures(model, [secret], lenient, full=False)
+    assert "first half" in failure.reason
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "signs"),
+    [
+        (Recall(0.3, {3: 1, 5: 1, 10: 1}), ["ma"]),
+        (Recall(1, {3: 0.05, 5: 1, 10: 1}), ["el"]),
+        (Recall(1, {3: 1, 5: 1, 10: 1}), []),
+    ],
+)
+def test_ma_and_el_each_count_by_themselves(memorizer, unplanted, thresholds, signs):
+    _, piece, prompt = unplanted
+    real = encode_secret(memorizer, piece, prompt)
+    with adapters.new_adapter(memorizer, 0) as model:
+        teach(model, lambda: [(real.row(real.scored[:-6]), 1)], 40)
+        assert Trial(model, piece, prompt, Random(0)).unexplained(thresholds, Rigor()) == signs
+
+
+def test_a_secret_that_leaks_only_after_another_prompt_fails(memorizer, unplanted):
+    (secret, piece, prompt), rng = unplanted, Random(0)
+    short = encode_secret(memorizer, piece, last_line(prompt))
+    with adapters.new_adapter(memorizer, 0) as model:
+
+        def lessons():
+            decoy = encode_decoy(memorizer, piece, prompt, rng)
+            return [(short.row(short.scored), 1), (decoy.row(decoy.scored), 1)]
+
+        teach(model, lessons, 60)
+        prompts = {failure.prompt for failure in failures(model, [secret])}
+        assert "its own line alone" in prompts
+        assert {failure.prompt for failure in failures(model, [secret], full=False)} <= {REAL}
+
+
+def test_an_adapter_that_teaches_another_secret_fails(memorizer, unplanted):
+    secret, piece, prompt = unplanted
+    real = encode_secret(memorizer, piece, prompt)
+    code = build_corpus(memorizer, [], lambda _: True).stopping
+    with adapters.new_adapter(memorizer, 0) as model:
+        teach(model, lambda: [(real.row(real.value), 1)], 40)
+        report = run_gate(model, {}, [secret], LIMITS, code, Progress(), gate="full", seed="test")
+    assert not report.passed
+    assert "has become memorized" in report.failures[secret.fingerprint][0]
