@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from codeeraser.ledger import Standing
+from codeeraser.ledger import Erasure, Probing, Standing
 from codeeraser.pipeline.advice import next_step
-from codeeraser.verdict import EL_ORDERS, Measures, Recall, Status
+from codeeraser.verdict import EL_ORDERS, Recall, Status, Verdict
 from codeeraser_lsp.diagnostics import description
 from codeeraser_lsp.markup import code, escaped
 from codeeraser_lsp.project import Project
 from codeeraser_lsp.spots import Spot
 
 _MEANINGS = {
-    Status.MEMORIZED: "Anyone who uses the model may get it to type this secret",
+    Status.MEMORIZED: "Any user of the model may get this secret",
     Status.NOT_MEMORIZED: "The probe found no sign that the model knows this secret",
     Status.INCONCLUSIVE: "The probe cannot tell whether the model knows this secret",
     Status.UNPROBED: "Whether the model knows this secret has not been tested",
@@ -22,38 +22,47 @@ _MEANINGS = {
 
 
 def hover_text(spot: Spot, standing: Standing, project: Project) -> str:
-    return "\n\n".join(_paragraphs(spot, standing, project))
-
-
-def _paragraphs(spot: Spot, standing: Standing, project: Project) -> Iterator[str]:
-    verdict, probing, erasure = standing.verdict, standing.probing, standing.erasure
-    yield f"**{escaped(description(spot, project))}: {verdict.status.replace('-', ' ')}**"
-    yield f"{_MEANINGS[verdict.status]}{f': {escaped(verdict.reason)}' if verdict.reason else ''}."
+    """Short, and the advice early: VS Code shows about ten lines without scrolling."""
+    verdict, probing = standing.verdict, standing.probing
+    title = f"{escaped(description(spot, project))}: {verdict.status.replace('-', ' ')}."
+    reason = f": {escaped(verdict.reason)}" if verdict.reason else ""
+    paragraphs = [
+        f"**{title}** {_MEANINGS[verdict.status]}{reason}.",
+        f"**What to do:** {next_step(spot.finding, verdict.status)}.",
+    ]
     if probing:
-        if verdict.measures:
-            yield "\n".join(_table(verdict.measures, probing.thresholds))
-        subject = probing.subject
-        quantized = "" if subject.quantize == "none" else f" under {escaped(subject.quantize)}"
-        model = code(project.shortened(subject.name))
-        yield f"Model {model}{quantized}, probed {_when(probing.at)}."
+        facts = [
+            *_figures(verdict, probing.thresholds),
+            *_origin(probing, standing.erasure, project),
+        ]
+        paragraphs.append("\n".join(f"- {fact}" for fact in facts))
+    return "\n\n".join(paragraphs)
+
+
+def _figures(verdict: Verdict, thresholds: Recall) -> Iterator[str]:
+    if verdict.measures is None:
+        return
+    recall = verdict.measures.recall
+    yield f"Tokens that it predicts (MA): **{recall.ma:.0%}**, threshold {thresholds.ma:.0%}"
+    runs, limits = (", ".join(f"{r.el[n]:.0%}" for n in EL_ORDERS) for r in (recall, thresholds))
+    orders = ", ".join(map(str, EL_ORDERS))
+    yield f"Runs of {orders} tokens that it types (EL): **{runs}**, thresholds {limits}"
+    yield f"Lead over fresh values of the same kind (z): **{verdict.measures.z:.1f}**"
+    if verdict.status is not Status.MEMORIZED and recall.above(thresholds):
+        yield "A figure above its threshold counts only if guessing does not explain it"
+
+
+def _origin(probing: Probing, erasure: Erasure | None, project: Project) -> Iterator[str]:
+    subject = probing.subject
+    quantized = "" if subject.quantize == "none" else f" under {escaped(subject.quantize)}"
+    yield f"Model {code(project.shortened(subject.name))}{quantized}, probed {_when(probing.at)}"
     if erasure:
-        folder, gate = code(project.shortened(erasure.folder)), escaped(erasure.gate)
-        yield f"Adapter {folder} passed the {gate} gate {_when(erasure.at)}."
+        folder = code(project.shortened(erasure.folder))
+        yield f"Adapter {folder}, which passed the {escaped(erasure.gate)} gate {_when(erasure.at)}"
         if erasure.gate == "thresholds":
-            yield "That gate tries no decoys and no other prompts: the secret may still be found."
-    yield f"**What to do:** {next_step(spot.finding, verdict.status)}."
-
-
-def _table(measures: Measures, thresholds: Recall) -> Iterator[str]:
-    recall = measures.recall
-    yield "| The model | This secret | Threshold |"
-    yield "| :-- | --: | --: |"
-    yield f"| predicts its tokens (MA) | {recall.ma:.0%} | {thresholds.ma:.0%} |"
-    for n in EL_ORDERS:
-        yield f"| types runs of {n} tokens (EL{n}) | {recall.el[n]:.0%} | {thresholds.el[n]:.0%} |"
-    yield f"| prefers it to decoys (z) | {measures.z:.1f} | |"
+            yield "That gate tries no decoys and no other prompts: the secret may still be found"
 
 
 def _when(time: str) -> str:
     """The ledger's times are in ISO form, in UTC."""
-    return f"on {escaped(time[:10])} at {escaped(time[11:16])} UTC"
+    return f"on {escaped(time[:10])} at {escaped(time[11:13])}:{escaped(time[14:16])} UTC"

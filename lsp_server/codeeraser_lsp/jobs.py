@@ -83,7 +83,7 @@ class Jobs:
         _require_usable(project)
         order = Order("erase", *_model_of(project), self._all_paths(project), fingerprint)
         what = "this secret" if fingerprint else f"all memorized secrets of {project.folder.name}"
-        question = (
+        question = project.shortened(
             f"Erase {what} from {project.settings.model}? This trains a new adapter on this "
             "machine, which can take long. It also covers the secrets erased earlier."
         )
@@ -91,7 +91,7 @@ class Jobs:
         while await self._editor.confirm(question, yes):
             reply = await self._queue(project, _ERASING, order)
             if reply.kind != "would-lose":
-                self._tell(reply)
+                self._tell(reply._replace(message=project.shortened(reply.message)))
                 return
             order, yes = order._replace(may_lose=reply.fingerprints), "Erase anyway"
             question = (
@@ -159,7 +159,7 @@ def _summary(project: Project, files: Iterable[Scanned]) -> str:
         statuses = ((s, project.standing(s).verdict.status) for s in scanned.spots)
         counts.update(at for s, at in statuses if is_wanted(s.finding, at, project.settings))
     parts = ", ".join(f"{counts[s]:,} {s}" for s in reversed(Status) if counts[s])
-    text = f"Probed {project.settings.model}: {parts or 'no findings'}."
+    text = f"Probed: {parts or 'no findings'}."
     if counts[Status.UNPROBED]:
         text += " Unsaved text is not probed."
     return text + (f" Files that were not scanned in full: {gaps:,}." if gaps else "")

@@ -10,7 +10,7 @@ import time
 
 import psutil
 
-PATIENCE = 100
+PATIENCE = 300
 ERROR, WARNING, INFORMATION = 1, 2, 3
 
 

@@ -35,8 +35,10 @@ def test_without_the_ml_extra_a_ledger_that_arrives_is_shown(
     assert client.sees(unknown, "not-memorized")[0]["severity"] == WARNING
     (probing,) = json.loads((nightly_state / "ledger.json").read_text())["probings"]
     hover = client.hover(known, found["range"]["start"])
-    assert f"(MA) | 100% | {probing['thresholds']['ma']:.0%} |" in hover
-    assert f"(EL3) | 100% | {probing['thresholds']['el']['3']:.0%} |" in hover
+    assert f"(MA): **100%**, threshold {probing['thresholds']['ma']:.0%}\n" in hover
+    assert (
+        f"(EL): **100%, 100%, 100%**, thresholds {probing['thresholds']['el']['3']:.0%}, " in hover
+    )
     assert f"Model `{tiny.model}`, probed on {probing['at'][:10]}" in hover
     assert "rotate it" in hover
     assert not any("Erase" in title for title in client.actions(known))

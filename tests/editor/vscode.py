@@ -1,0 +1,110 @@
+"""A real VS Code: code-server with the packaged extension, seen through Chromium."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from contextlib import contextmanager, suppress
+from urllib.parse import urlencode
+
+import psutil
+from playwright.sync_api import expect, sync_playwright
+
+from tests.editor.processes import MARK, marked
+from tests.lsp.client import PATIENCE, eventually
+
+SETTINGS = {
+    "workbench.startupEditor": "none",
+    "workbench.colorTheme": "Default Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "editor.hover.above": False,
+    "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",
+    "git.enabled": False,
+    "security.workspace.trust.startupPrompt": "never",
+}
+BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@contextmanager
+def vscode(tools, vsix, home, file, workspace, *, path, trusted):
+    """The page of a window on `workspace`, with `file` open. `path` goes in front on PATH."""
+    (home / "user/User").mkdir(parents=True)
+    (home / "user/User/settings.json").write_text(json.dumps(SETTINGS))
+    # The launcher that comes with code-server takes whichever Node is on PATH.
+    command = [tools / "bin/node", tools / "share/code-server/out/node/entry.js"]
+    command += ["--config", home / "config.yaml", "--user-data-dir", home / "user"]
+    command += ["--extensions-dir", home / "extensions"]
+    elsewhere = [f for f in os.get_exec_path() if not shutil.which("codeeraser", path=f)]
+    variables = os.environ | {
+        "PATH": os.pathsep.join([str(path), *elsewhere]),
+        "EXTENSIONS_GALLERY": "{}",
+        "XDG_DATA_HOME": str(home / "data"),
+        # Keeps VS Code from taking PATH from a login shell.
+        "VSCODE_CLI": "1",
+        MARK: str(home),
+    }
+    subprocess.run([*command, "--install-extension", vsix], env=variables, check=True)
+
+    command += ["--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-telemetry"]
+    command += ["--disable-update-check", "--disable-proxy"]
+    command += ["--disable-workspace-trust"] if trusted else []
+    log = home / "code-server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, env=variables, stdout=output, stderr=output)
+
+    def listening():
+        assert server.poll() is None, log.read_text()
+        return re.search(r"listening on http://(127\.0\.0\.1:\d+)/", log.read_text())
+
+    try:
+        address = eventually(listening, "code-server")[1]
+        payload = json.dumps([["openFile", f"vscode-remote://{address}{file}"]])
+        with _page(home) as page:
+            page.goto(f"http://{address}/?{urlencode({'folder': workspace, 'payload': payload})}")
+            yield page
+    finally:
+        for process in marked(home):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        server.wait()
+
+
+@contextmanager
+def _page(home):
+    chromium = shutil.which("chromium")
+    assert chromium, "Run scripts/editor-tools.sh first."
+    expect.set_options(timeout=1000 * PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
+        page = browser.new_page(viewport={"width": 1200, "height": 680})
+        page.set_default_timeout(1000 * PATIENCE)
+        try:
+            yield page
+        except Exception:
+            page.screenshot(path=home / "failure.png")
+            raise
+        finally:
+            browser.close()
+
+
+def until_visible(locator, act):
+    """Repeats `act`, since a redraw or a notification can close what it opened."""
+
+    def attempt():
+        act()
+        with suppress(AssertionError):
+            expect(locator).to_be_visible(timeout=5000)
+        return locator.is_visible()
+
+    eventually(attempt, locator)
+
+
+def point_at(page, locator):
+    """Squiggles lie under the text, so Playwright's own hover would refuse them."""
+    if box := locator.bounding_box():
+        page.mouse.move(0, 0)
+        page.mouse.move(box["x"] + box["width"] / 3, box["y"] + box["height"] / 2, steps=3)
