@@ -117,3 +117,25 @@ def test_marking_writes_the_baseline_and_asks_first_if_memorized(start, probed, 
     marks = [(row["path"], row["mark"]) for row in json.loads(baseline)["findings"]]
     assert marks == [("ci/mirror.sh", "not-a-secret")]
     assert not any(value in baseline for value in values)
+
+
+def test_good_news_lapses_when_the_models_files_change(start, probed, tiny):
+    model, ledger = probed.parent / "model", probed / ".codeeraser/ledger.json"
+    shutil.copytree(tiny.model, model)
+    for file in (ledger, probed / "codeeraser.toml"):
+        file.write_text(file.read_text().replace(str(tiny.model), str(model)))
+    client = start(probed)
+    client.sees(probed / "ci/mirror.sh", "not-memorized")
+    (model / "model.safetensors").write_bytes(b"other weights")
+    (found,) = client.sees(probed / "ci/mirror.sh", "unprobed")
+    assert "files changed" in found["message"]
+    assert client.statuses(probed / "app/db.py") == ["memorized"]
+
+
+def test_an_editor_that_cannot_ask_erases_nothing(start, probed):
+    client = start(probed)
+    client.execute("codeeraser.erase")
+    asked = client.take(lambda m: m.get("method") == "window/showMessageRequest")
+    client.send(id=asked["id"], error={"code": -32601, "message": "Method not found"})
+    assert "cannot ask for a confirmation, so nothing was done" in client.told()
+    assert client.sent("$/progress") == []

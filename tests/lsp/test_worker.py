@@ -26,7 +26,7 @@ def test_open_probe_and_erase_keeping_what_was_erased_before(start, with_model, 
     assert client.open(first)[0]["severity"] == WARNING
     assert client.sees(first, "memorized")[0]["severity"] == ERROR
     (worker,) = client.workers()
-    assert client.statuses(second) == ["unprobed"]
+    client.sees(second, "unprobed")
     client.execute("codeeraser.probe")
     assert "2 memorized" in client.told()
     assert client.statuses(unknown) == ["not-memorized"]
