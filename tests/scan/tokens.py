@@ -53,7 +53,7 @@ def tokens(seed=0):
         ("square-token", "sq0csp-" + wide(43)),
         ("shopify-token", "shpat_" + f.hex(32)),
         ("npm-token", "npm_" + f.chars(36)),
-        ("pypi-token", "pypi-AgEIcHlwaS5vcmc" + wide(150)),
+        ("pypi-token", "pypi-AgEIcHlwaS5vcmc" + wide(150)),  # codeeraser:allow
         ("rubygems-key", "rubygems_" + f.hex(48)),
         ("docker-token", "dckr_pat_" + wide(27)),
         ("artifactory-token", "AKCp" + f.chars(69)),
