@@ -179,7 +179,7 @@ def _checked(name: str, value: Any, where: str, base: Path) -> Any:
     elif name == "model" and isinstance(value, str) and value:
         folder = base / Path(value).expanduser()
         return str(folder.resolve()) if folder.exists() else value
-    elif type(value) is kind and value != "" and not (kind is int and value < 0):
+    elif value != "" and not (isinstance(value, int) and value < 0) and type(value) is kind:
         return value
     raise CodeEraserError(f"{where} must be {_EXPECTED[kind]}.")
 

@@ -103,8 +103,8 @@ class Ledger:
         for secret, found in verdicts.items():
             merged.setdefault(secret, {}).update(found)
         self.probings.append(Probing(subject, PROBE_VERSION, now(), thresholds, merged))
-        known = [s for s, v in verdicts.items() if worst(v.values()).status is Status.MEMORIZED]
-        self.revoke(subject.adapter, known)
+        memorized = [s for s, v in verdicts.items() if worst(v.values()).status is Status.MEMORIZED]
+        self.revoke(subject.adapter, memorized)
 
     def add_erasure(self, erasure: Erasure) -> None:
         self.erasures = [e for e in self.erasures if not e.subject.same_model(erasure.subject)]

@@ -115,7 +115,7 @@ class Forest:
             if node not in row_of:
                 row_of |= dict.fromkeys(self._paths[node], len(paths))
                 paths.append(self._paths[node])
-        found = {}
+        found: dict[int, Tensor] = {}
         for row, path in enumerate(paths):
             here = [node for node in nodes if row_of[node] == row]
             ids = self._tensor([[self._tokens[node] for node in path]])

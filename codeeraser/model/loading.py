@@ -84,7 +84,7 @@ def _load(name: str, folder: Path, device: torch.device, settings: Settings) -> 
     files.fetch_weights(name, folder, allow_pickle=settings.allow_pickle)
     stamp = folder_stamp(Path(name))
     dtype = hardware.choose_dtype(device)
-    network, report = transformers.AutoModelForCausalLM.from_pretrained(
+    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
         folder,
         dtype=dtype,
         device_map={"": device},
@@ -93,6 +93,7 @@ def _load(name: str, folder: Path, device: torch.device, settings: Settings) -> 
         **_quantization(settings.quantize, dtype),
         **trust,
     )
+    network, report = loaded
     # transformers fills gaps with random weights, and such a model would know no secret.
     if report["missing_keys"]:
         raise CodeEraserError(

@@ -126,6 +126,7 @@ def _train_and_check(
         if report.passed or not training.steps_left or attempt == _GATE_ATTEMPTS - 1:
             break
         progress.say("The gate found more to do; training goes on.")
+        rule.learn_from(report.utility)
         failing = failing_pieces(list(report.checks.values()))
         for secret in unmemorized:
             if secret.fingerprint in report.failures and secret.fingerprint not in pieces:

@@ -56,7 +56,8 @@ def open_run(
     """Scan, and load the model unless the caller keeps one loaded. Cheap mistakes fail first."""
     key = load_key()
     read_ledger(settings.state, key)
-    documents, skipped, code = [], [], []
+    documents, skipped = [], []
+    code: list[Plain] = []
     own_code = with_code and settings.retain is None
     for item in collect(paths, settings, history=history, keep_clean=own_code, progress=progress):
         if isinstance(item, Skipped):

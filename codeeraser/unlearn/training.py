@@ -20,8 +20,10 @@ from codeeraser.unlearn.step import step_loss
 T = TypeVar("T")
 PIECES_PER_STEP = 4
 _USUAL_WIDTH = 576
+# With no secret left to unlearn, this many steps count as an epoch.
+_MENDING_STEPS = 4
 # Perplexity has doubled: no further round will mend that.
-_RUINED = 1.0
+RUINED = 1.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Training:
                 optimizer.zero_grad()
                 self.losses.append(loss.item())
             todo = ask()
-            if not todo.damage < _RUINED:
+            if not todo.damage < RUINED:
                 raise self._diverged("perplexity on ordinary code has more than doubled")
 
     def _plan(self, failing: Sequence[Piece]) -> tuple[Iterator[list[Piece]], list[float]]:
@@ -84,7 +86,7 @@ class Training:
         passed = [p for p in self._trained if p not in failing] if self.method.bounded else []
         held = min(len(passed), max(1, PIECES_PER_STEP - len(failing)))
         fresh = min(len(failing), PIECES_PER_STEP - held)
-        epoch = math.ceil(len(failing) / fresh) if fresh else 1
+        epoch = math.ceil(len(failing) / fresh) if fresh else _MENDING_STEPS
         rates = [self.learning_rate * r for r in self.method.schedule(epoch, first=not self.losses)]
         self._trained += [piece for piece in failing if piece not in self._trained]
         to_erase, to_hold = _endlessly(failing, self._rng), _endlessly(passed, self._rng)

@@ -10,10 +10,10 @@ from codeeraser.probe.prompts import real_prompt, unseen_prompt
 from codeeraser.probe.trial import Rigor, Trial
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context
-from codeeraser.unlearn.training import Remaining
+from codeeraser.unlearn.training import RUINED, Remaining
 from codeeraser.verdict import Recall
 from codeeraser.verify.checks import fault
-from codeeraser.verify.utility import MOST_DAMAGE, measure_utility
+from codeeraser.verify.utility import MOST_DAMAGE, Utility, measure_utility
 
 # The margins make it likely that the gate, with other prompts and decoys, agrees.
 _Z_BOUND = 3.0
@@ -26,17 +26,23 @@ class StoppingRule:
     ) -> None:
         self._thresholds, self._code, self._progress, self._full = thresholds, code, progress, full
         self._rng = Random(f"stopping {seed}")
+        self._damage, self._most_damage = 0.0, _MOST_DAMAGE
+
+    def learn_from(self, gate: Utility) -> None:
+        """If the gate's code suffered more than this rule's, ask for that much less."""
+        if not gate.acceptable:
+            self._most_damage = min(self._most_damage, self._damage - (gate.damage - _MOST_DAMAGE))
 
     def remaining(self, model: Model, pieces: Sequence[Piece]) -> Remaining:
-        damage = measure_utility(model, self._code, self._progress).damage
-        if not damage < 1:
+        self._damage = damage = measure_utility(model, self._code, self._progress).damage
+        if not damage < RUINED:
             return Remaining(tuple(pieces), damage, too_damaged=True)
         failing = [
             piece
             for piece in self._progress.track("Seeing what is left to unlearn", pieces)
             if any(self._fails(model, piece, prompt) for prompt in self._prompts(model, piece))
         ]
-        return Remaining(tuple(failing), damage, too_damaged=damage > _MOST_DAMAGE)
+        return Remaining(tuple(failing), damage, too_damaged=damage > self._most_damage)
 
     def _prompts(self, model: Model, piece: Piece) -> list[Context]:
         unseen = [unseen_prompt(model, piece, "stopping", self._rng)] if self._full else []

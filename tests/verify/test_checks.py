@@ -1,4 +1,4 @@
-"""Each check of the gate passes a model that never saw a secret, and fails one that deserves it."""
+"""Each check passes a model that never saw a secret, and fails one that deserves it."""
 
 from random import Random
 
@@ -48,9 +48,9 @@ def unplanted(tiny, memorizer):
 
 
 def test_a_model_that_never_saw_the_secrets_passes_however_many(tiny):
-    model, rng = load(tiny.innocent), Random(0)
+    model, rng, names = load(tiny.innocent), Random(0), {"email": "OWNER"}
     lines = {
-        f"{kind}{n}.py": f'import os\n{"OWNER" if kind == "email" else "PASSWORD"} = "{make(rng)}"\n'
+        f"{kind}{n}.py": f'import os\n{names.get(kind, "PASSWORD")} = "{make(rng)}"\n'
         for kind, make in FAKES.items()
         for n in range(4)
     }
