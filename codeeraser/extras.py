@@ -5,7 +5,16 @@ from importlib.util import find_spec
 
 from codeeraser.errors import CodeEraserError
 
-_ML_PACKAGES = ("torch", "transformers", "peft", "accelerate", "bitsandbytes", "psutil", "zxcvbn")
+_ML_PACKAGES = (
+    "torch",
+    "transformers",
+    "peft",
+    "accelerate",
+    "bitsandbytes",
+    "psutil",
+    "zxcvbn",
+    "ahocorasick_rs",
+)
 
 
 def require_ml() -> None:

@@ -17,6 +17,9 @@ from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict, worst
 
 FORMAT = 1
 LEDGER_FILE = "ledger.json"
+_NOT_GATED_HERE = (
+    "the adapter erased it after other text; `codeeraser verify` checks it after this text"
+)
 
 
 def context_id(key: Key, context: Plain, value: Plain) -> str:
@@ -49,13 +52,16 @@ class Probing:
 
 @dataclass(frozen=True)
 class Erasure:
-    """An adapter that passed a gate, and its secrets' verdicts under it, by fingerprint."""
+    """An adapter that passed a gate: its secrets' verdicts by fingerprint, and the ids of the
+    contexts that the gate checked them in.
+    """
 
     subject: Subject
     folder: str
     gate: str
     at: str
     verdicts: Mapping[str, Verdict]
+    contexts: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,16 @@ class Ledger:
                 kept = {s: v for s, v in old.verdicts.items() if s not in fingerprints}
                 self.erasures[index] = replace(old, verdicts=kept)
 
+    def confirm(self, checked: Erasure) -> None:
+        """Add what a later gate passed to the record of the same adapter, if there is one."""
+        for index, old in enumerate(self.erasures):
+            if old.subject.same_model(checked.subject) and checked.gate in (old.gate, "full"):
+                self.erasures[index] = replace(
+                    old,
+                    verdicts={**old.verdicts, **checked.verdicts},
+                    contexts=old.contexts | checked.contexts,
+                )
+
     def view(self, model: str | None = None) -> "View":
         """The verdicts on the model of that name, or else on the model probed last."""
         bare = [
@@ -155,13 +171,18 @@ class View:
             return Standing(Verdict(Status.UNPROBED))
         verdict = worst(v for v, _ in known)
         probing = next(p for v, p in known if v is verdict)
+        probed_here = any(context in p.verdicts.get(fingerprint, {}) for p in self.probings)
         if self.erasure and fingerprint in self.erasure.verdicts and not self.stale:
-            return Standing(self.erasure.verdicts[fingerprint], probing, self.erasure)
+            if context in self.erasure.contexts:
+                return Standing(self.erasure.verdicts[fingerprint], probing, self.erasure)
+            if not probed_here:
+                return Standing(Verdict(Status.UNPROBED, _NOT_GATED_HERE))
+            return Standing(replace(verdict, reason=_NOT_GATED_HERE), probing)
         if verdict.status is Status.MEMORIZED:
             return Standing(verdict, probing)
         if self.stale:
             return Standing(Verdict(Status.UNPROBED, "the model's files changed since the probe"))
-        if not any(context in p.verdicts.get(fingerprint, {}) for p in self.probings):
+        if not probed_here:
             return Standing(Verdict(Status.UNPROBED, "the text before it is new since the probe"))
         return Standing(verdict, probing)
 
@@ -235,6 +256,7 @@ def _to_json(ledger: Ledger) -> dict[str, Any]:
                 "gate": e.gate,
                 "at": e.at,
                 "verdicts": _verdicts_to_json(e.verdicts),
+                "contexts": sorted(e.contexts),
             }
             for e in ledger.erasures
         ],
@@ -264,6 +286,7 @@ def _from_json(data: Mapping[str, Any]) -> Ledger:
                 e["gate"],
                 e["at"],
                 _verdicts_from_json(e["verdicts"]),
+                frozenset(e["contexts"]),
             )
             for e in data["erasures"]
         ],

@@ -26,7 +26,7 @@ def probed(subject=MODEL):
 
 def erasure(adapter, *secrets, subject=MODEL):
     verdicts = dict.fromkeys(secrets, ERASED)
-    return Erasure(replace(subject, adapter=adapter), "out", "full", "2026-01-01", verdicts)
+    return Erasure(replace(subject, adapter=adapter), "out", "full", "", verdicts, frozenset("13"))
 
 
 def status(ledger, secret, context, model=None):
@@ -66,6 +66,21 @@ def test_erased_follows_the_newest_adapter_and_any_later_probe_of_it():
     assert status(ledger, "a", "1") == Status.ERASED
     ledger.add_probing(replace(MODEL, adapter="third"), LIMITS, {"a": {"1": KNOWN}})
     assert status(ledger, "a", "1") == Status.MEMORIZED
+
+
+def test_erased_holds_only_in_the_contexts_that_a_gate_checked():
+    ledger = probed()
+    ledger.add_erasure(first := erasure("first", "a"))
+    assert [status(ledger, "a", context) for context in "129"] == [
+        "erased",
+        "memorized",
+        "unprobed",
+    ]
+    ledger.confirm(replace(first, contexts=frozenset("2"), gate="thresholds"))
+    ledger.confirm(replace(erasure("another", "a"), contexts=frozenset("2")))
+    assert status(ledger, "a", "2") == Status.MEMORIZED
+    ledger.confirm(replace(first, contexts=frozenset("2")))
+    assert status(ledger, "a", "1") == status(ledger, "a", "2") == Status.ERASED
 
 
 def test_an_overwritten_model_folder_voids_good_news(tmp_path):

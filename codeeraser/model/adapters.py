@@ -8,7 +8,7 @@ from pathlib import Path
 
 import peft
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from transformers.pytorch_utils import Conv1D
 
 from codeeraser.errors import CodeEraserError
@@ -47,12 +47,11 @@ def new_adapter(model: Model, seed: int) -> Iterator[Model]:
 @contextmanager
 def saved_adapter(model: Model, folder: Path, *, trainable: bool = False) -> Iterator[Model]:
     """The adapter in `folder`, loaded as any user of peft would load it."""
-    digest = adapter_hash(folder)
+    stored, digest = _lora_tensors(folder), adapter_hash(folder)
     try:
         network = peft.PeftModel.from_pretrained(
             model.network, folder, is_trainable=trainable, torch_device=str(model.device)
         )
-        stored = peft.load_peft_weights(str(folder), device="cpu")
     except Exception as error:
         if is_out_of_memory(error):
             raise
@@ -60,7 +59,7 @@ def saved_adapter(model: Model, folder: Path, *, trainable: bool = False) -> Ite
     with _attached(model, network, digest) as adapted:
         # peft only warns when a layer gets no weights, or weights find no layer.
         expected = peft.get_peft_model_state_dict(network, save_embedding_layers=False)
-        if {name for name in stored if ".lora_" in name} != {n for n in expected if ".lora_" in n}:
+        if stored != set(expected):
             raise _misfit(model, folder)
         yield adapted
 
@@ -76,22 +75,32 @@ def save_adapter(adapted: Model, folder: Path) -> None:
 
 
 def adapter_hash(folder: Path) -> str:
-    """Also checks that `folder` holds a LoRA adapter that is safe to load."""
-    try:
-        kind = json.loads((folder / CONFIG_FILE).read_bytes())["peft_type"]
-    except (OSError, ValueError, KeyError, TypeError):
-        raise CodeEraserError(
-            f"{folder} has no readable {CONFIG_FILE}. Give --adapter a PEFT adapter's folder."
-        ) from None
-    if kind != "LORA":
-        raise CodeEraserError(
-            f"{folder} is not a LoRA adapter. Merge it into the model, and probe the result."
-        )
-    if not (folder / WEIGHTS_FILE).is_file():
-        raise CodeEraserError(
-            f"{folder} has no {WEIGHTS_FILE}. Save the adapter in safetensors format."
-        )
     return hash_files([folder / CONFIG_FILE, folder / WEIGHTS_FILE])
+
+
+def _lora_tensors(folder: Path) -> set[str]:
+    """The names of the adapter's tensors, provided that loading it leaves the base as it is."""
+    try:
+        config = dict(json.loads((folder / CONFIG_FILE).read_bytes()))
+        with safe_open(folder / WEIGHTS_FILE, "pt") as file:
+            names = set(file.keys())
+    except (OSError, ValueError, TypeError, SafetensorError):
+        raise CodeEraserError(
+            f"{folder} does not hold a readable {CONFIG_FILE} and {WEIGHTS_FILE}. Give --adapter "
+            "a PEFT adapter's folder, saved in safetensors format."
+        ) from None
+    # peft would write anything else into the base for good, and its verdicts would be false.
+    if (
+        config.get("peft_type") != "LORA"
+        or config.get("init_lora_weights", True) not in (True, False, "gaussian")
+        or config.get("layer_replication")
+        or not all(".lora_" in name for name in names)
+    ):
+        raise CodeEraserError(
+            f"{folder} is not a plain LoRA adapter: it changes the base model's own weights. "
+            "Merge it into the model, and probe the result."
+        )
+    return names
 
 
 @contextmanager

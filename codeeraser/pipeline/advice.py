@@ -13,8 +13,10 @@ def explain(standing: Standing) -> str:
     status, reason = standing.verdict.status, standing.verdict.reason
     model = standing.probing.subject.name if standing.probing else "the model"
     if status is Status.ERASED and (erasure := standing.erasure):
+        quantize = erasure.subject.quantize
+        gate = f"{erasure.gate} gate" + ("" if quantize == "none" else f" under {quantize}")
         return (
-            f"erased by the adapter {erasure.folder}, which passed the {erasure.gate} gate; "
+            f"erased by the adapter {erasure.folder}, which passed the {gate}; "
             "the base weights still hold it"
         )
     words = {

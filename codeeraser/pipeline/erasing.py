@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from codeeraser.ledger import Erasure, edit_ledger, now
+from codeeraser.ledger import edit_ledger
 from codeeraser.model import adapters
 from codeeraser.model.corpus import Corpus
 from codeeraser.pipeline.outcome import Outcome
@@ -17,7 +17,6 @@ from codeeraser.release.folder import drafting, publish
 from codeeraser.release.manifest import write_manifest
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.training import PIECES_PER_STEP, Remaining, Training
-from codeeraser.verdict import Status
 from codeeraser.verify.checks import failing_pieces, pieces_to_check
 from codeeraser.verify.gate import run_gate
 from codeeraser.verify.stopping import StoppingRule
@@ -39,7 +38,7 @@ def erase(
     outcome = probe(run, reuse=True)
     pieces = {
         secret.fingerprint: pieces_to_check(secret)
-        for secret in outcome.memorized
+        for secret in outcome.erasable
         if only is None or secret.fingerprint in only
     }
     if not pieces:
@@ -72,11 +71,10 @@ def erase(
             report=outcome.report,
         )
         publish(draft, out, last=adapters.CONFIG_FILE)
-    verdicts = {fingerprint: outcome.verdict(fingerprint) for fingerprint in pieces}
+    outcome = replace(outcome, adapter=out)
     with edit_ledger(run.settings.state, run.key) as ledger:
-        folder = str(out.resolve())
-        ledger.add_erasure(Erasure(outcome.subject, folder, run.settings.gate, now(), verdicts))
-    return replace(outcome, adapter=out)
+        ledger.add_erasure(outcome.erasure())
+    return outcome
 
 
 def _train_and_check(
@@ -100,9 +98,6 @@ def _train_and_check(
         seed=settings.seed,
     )
     todo = Remaining(tuple(piece for own in pieces.values() for piece in own))
-    unmemorized = [
-        s for s in run.secrets if probed.probed[s.fingerprint].status is not Status.MEMORIZED
-    ]
     for attempt in range(_GATE_ATTEMPTS):
         every = [piece for own in pieces.values() for piece in own]
         with (
@@ -116,7 +111,7 @@ def _train_and_check(
             report = run_gate(
                 adapted,
                 pieces,
-                [secret for secret in unmemorized if secret.fingerprint not in pieces],
+                [secret for secret in probed.unmemorized if secret.fingerprint not in pieces],
                 probed.thresholds,
                 corpus.held_out,
                 progress,
@@ -128,7 +123,7 @@ def _train_and_check(
         progress.say("The gate found more to do; training goes on.")
         rule.learn_from(report.utility)
         failing = failing_pieces(list(report.checks.values()))
-        for secret in unmemorized:
+        for secret in probed.unmemorized:
             if secret.fingerprint in report.failures and secret.fingerprint not in pieces:
                 pieces[secret.fingerprint] = pieces_to_check(secret)
                 failing += pieces[secret.fingerprint]

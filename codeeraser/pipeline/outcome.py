@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from codeeraser.ledger import Erasure, now
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
@@ -19,6 +20,9 @@ class Outcome:
     skipped: tuple[Skipped, ...]
     # The probe's verdicts, by fingerprint.
     probed: Mapping[str, Verdict]
+    # Secrets that were found memorized only after text that this run did not scan. A gate on
+    # the text that it did scan would pass any adapter, so they cannot be erased or verified.
+    out_of_reach: frozenset[str] = frozenset()
     # None if no adapter was checked: in a probe, or with nothing memorized.
     report: GateReport | None = None
     adapter: Path | None = None
@@ -26,6 +30,34 @@ class Outcome:
     @property
     def memorized(self) -> list[Secret]:
         return [s for s in self.secrets if self.probed[s.fingerprint].status is Status.MEMORIZED]
+
+    @property
+    def erasable(self) -> list[Secret]:
+        return [secret for secret in self.memorized if secret.fingerprint not in self.out_of_reach]
+
+    @property
+    def unmemorized(self) -> list[Secret]:
+        memorized = {secret.fingerprint for secret in self.memorized}
+        return [secret for secret in self.secrets if secret.fingerprint not in memorized]
+
+    @property
+    def succeeded(self) -> bool:
+        """No gate failed, and no secret is left memorized."""
+        statuses = {self.verdict(secret.fingerprint).status for secret in self.secrets}
+        return Status.MEMORIZED not in statuses and (self.report is None or self.report.passed)
+
+    def erasure(self) -> Erasure:
+        """The ledger's record of a passed gate."""
+        assert self.report and self.report.passed and self.adapter
+        erased = [secret for secret in self.secrets if secret.fingerprint in self.report.checks]
+        return Erasure(
+            self.subject,
+            str(self.adapter.resolve()),
+            self.report.gate,
+            now(),
+            {secret.fingerprint: self.verdict(secret.fingerprint) for secret in erased},
+            frozenset(sample.context_id for secret in erased for sample in secret.samples),
+        )
 
     def verdict(self, fingerprint: str) -> Verdict:
         """Where the secret stands in the end. Only a passed gate makes it erased."""

@@ -13,6 +13,11 @@ from codeeraser.probe.judging import probe_secrets
 from codeeraser.release.manifest import require_same_base
 from codeeraser.verdict import Recall, Status, worst
 
+_OUT_OF_REACH = (
+    "an earlier probe found it so after other text, which erasing it needs; "
+    "name the path that has that text, or add --history"
+)
+
 
 def probe(run: Run, adapter: Path | None = None, *, reuse: bool = False) -> Outcome:
     """Probe, and record the verdicts. `reuse` takes those that the ledger has for this model."""
@@ -48,13 +53,13 @@ def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
     with edit_ledger(state, run.key) as ledger:
         ledger.add_probing(subject, thresholds, fresh)
         stored = ledger.verdicts(subject, thresholds)
-        probed = {}
-        for secret in run.secrets:
-            # The model does not forget a secret because the text around it was edited.
-            present = {sample.context_id for sample in secret.samples}
-            probed[secret.fingerprint] = worst(
-                verdict
-                for context, verdict in stored[secret.fingerprint].items()
-                if context in present or verdict.status is Status.MEMORIZED
-            )
-    return Outcome(subject, thresholds, run.secrets, run.skipped, probed)
+    probed, out_of_reach = {}, set()
+    for secret in run.secrets:
+        found = stored[secret.fingerprint]
+        here, anywhere = worst(found[s.context_id] for s in secret.samples), worst(found.values())
+        probed[secret.fingerprint] = here
+        # The model does not forget a secret because the text around it was edited.
+        if anywhere.status is Status.MEMORIZED and here.status is not Status.MEMORIZED:
+            probed[secret.fingerprint] = replace(anywhere, reason=_OUT_OF_REACH)
+            out_of_reach.add(secret.fingerprint)
+    return Outcome(subject, thresholds, run.secrets, run.skipped, probed, frozenset(out_of_reach))

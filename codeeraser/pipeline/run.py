@@ -15,9 +15,10 @@ from codeeraser.model.loading import Model, load_model
 from codeeraser.pipeline.scanning import collect
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
+from codeeraser.scan.copies import Copies
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.split import Secret, copies, split
+from codeeraser.scan.split import Secret, split
 
 # The corpus takes a few rows from each of at most this many files.
 _MOST_CODE_FILES = 2000
@@ -35,10 +36,10 @@ class Run:
     progress: Progress
 
     def corpus(self) -> Corpus:
-        scanner, values = Scanner(self.settings.rules), [secret.value for secret in self.secrets]
+        scanner, known = Scanner(self.settings.rules), Copies(s.value for s in self.secrets)
 
         def is_secret_free(text: str) -> bool:
-            return not any(copies(text, values)) and not scanner.scan_text(text, "").findings
+            return not known.find(text) and not scanner.scan_text(text, "").findings
 
         return build_corpus(self.model, self.code, is_secret_free)
 

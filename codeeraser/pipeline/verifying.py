@@ -15,20 +15,23 @@ from codeeraser.verify.gate import run_gate
 def verify(run: Run, adapter: Path) -> Outcome:
     require_fit(run.model, adapter)
     outcome = probe(run)
-    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.memorized}
+    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.erasable}
     if not pieces:
         return outcome
     with saved_adapter(run.model, adapter) as adapted:
         report = run_gate(
             adapted,
             pieces,
-            [secret for secret in run.secrets if secret.fingerprint not in pieces],
+            outcome.unmemorized,
             outcome.thresholds,
             run.corpus().held_out,
             run.progress,
             gate=run.settings.gate,
             seed=f"verify {run.settings.seed}",
         )
+    outcome = replace(outcome, subject=adapted.subject, report=report, adapter=adapter)
     with edit_ledger(run.settings.state, run.key) as ledger:
+        if report.passed:
+            ledger.confirm(outcome.erasure())
         ledger.revoke(adapted.subject.adapter, report.failures)
-    return replace(outcome, subject=adapted.subject, report=report, adapter=adapter)
+    return outcome

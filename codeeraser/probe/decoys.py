@@ -17,6 +17,7 @@ from codeeraser.scan.split import Sample, Span
 FAIR_BITS = 7.0
 
 _RUN = re.compile(r"[A-Za-z0-9@$]+")
+_PREFIX = re.compile(r"(?:[a-z]{2,10}+[0-9]{0,2}+[_-]){1,3}(?=.*[A-Z0-9])")
 _HEX = re.compile(r"(?=.*\d)([0-9a-f]+|[0-9A-F]+)")
 _YEAR = re.compile(r"(?<!\d)(19[5-9]\d|20[0-3]\d)(?!\d)")
 _YEARS = [str(year) for year in range(1975, 2031)]
@@ -71,6 +72,11 @@ def unguessable_slots(sample: Sample) -> list[Slot]:
     # A name with accents gives away the address that spells it without them.
     plain_letters = unicodedata.normalize("NFKD", context).encode("ascii", "ignore").decode()
     familiar = words_in(plain_letters)
+    # No word list or alphabet here gives a fair decoy for other scripts.
+    if sample.category is Category.CREDENTIAL and any(
+        c.isalnum() and not c.isascii() for c in value
+    ):
+        return []
     guessable = {*dictated(value), *sequences(value), *_copied(value, context)}
     if sample.category is Category.PERSONAL:
         if "@" in value:
@@ -82,10 +88,17 @@ def unguessable_slots(sample: Sample) -> list[Slot]:
 
 
 def any_slots(value: str) -> list[Slot]:
-    """Slots for a value that can be guessed, and may have to be erased all the same."""
-    by_word = _slots(value, set(), set())
-    every = [Slot(i, i + 1, string.ascii_letters) for i in range(len(value))]
-    return by_word if bits_of(by_word) >= FAIR_BITS else every
+    """Slots for a value without fair decoys, which may have to be erased all the same."""
+    by_word = _slots(value, set(), set()) if value.isascii() else []
+    if bits_of(by_word) >= FAIR_BITS:
+        return by_word
+    return [Slot(i, i + 1, _same_script(character)) for i, character in enumerate(value)]
+
+
+def _same_script(character: str) -> str:
+    first = ord(character) & ~0x7F
+    block = "".join(filter(str.isalpha, map(chr, range(first, first + 0x80))))
+    return block if len(block) > 1 else string.ascii_letters
 
 
 def _email_slots(value: str, familiar: Set[str], *, shared_domain: bool) -> list[Slot]:
@@ -112,9 +125,10 @@ def _slots(value: str, fixed: set[int], familiar: Set[str], is_name: bool = Fals
     ]
     rest = set(range(len(text))) - fixed - _characters((w.start, w.end) for w in words)
     loose = "".join(text[i] for i in sorted(rest) if text[i].isalnum())
-    if len(loose) >= _LONG_RUN:
-        # Words beside that much randomness are a label, such as "prod-database-".
-        slots = []
+    label = set(range(prefix.end() if (prefix := _PREFIX.match(value)) else 0))
+    if sum(text[i].isalnum() for i in rest - label) >= _LONG_RUN:
+        # Beside that much randomness, a prefix or a word is a label: sk_live_, prod-database-.
+        slots, rest = [], rest - label
     if (words or is_name) and len(loose) < 8:
         years = [Slot(*m.span(), _YEARS) for m in _YEAR.finditer(text) if m.start() in rest]
         rest -= _characters((year.start, year.end) for year in years)

@@ -60,7 +60,8 @@ def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list
     return Encoded(
         ids=tokens.ids[: whole[-1] + 1],
         context=tuple(position for position in range(1, whole[0]) if position not in hidden),
-        value=whole,
+        # Some tokenizers give a run of spaces no width, so that it touches nothing.
+        value=tuple(range(whole[0], whole[-1] + 1)),
         scored=scored,
         second_half=tokens.touching(spans[middle:]),
         shares=tuple(shares),

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from random import Random
-from statistics import fmean
 
 from codeeraser.model.loading import Model
 from codeeraser.probe.pieces import Piece, cut_pieces
@@ -92,9 +91,8 @@ def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str
     if trial.z > rigor.z_bound:
         likelier = "the model finds it far likelier than fresh values of its kind"
         return Status.MEMORIZED, typed_back if verbatim else likelier
-    # Where it predicts no more of the secret than of a decoy, a shared n-gram is a coincidence.
-    ahead = trial.secret.ma > fmean(decoy.ma for decoy in trial.decoys)
-    if ahead and (signs := trial.unexplained(thresholds, rigor)):
+    # A model that never predicts two of its tokens in a row shares n-grams with it by luck alone.
+    if trial.secret.types_a_pair and (signs := trial.unexplained(thresholds, rigor)):
         return Status.MEMORIZED, typed_back if verbatim else SIGNS[signs[0]]
     if trial.secret.ma == 1 or trial.decoy_bits < _TELLING_BITS:
         return Status.INCONCLUSIVE, "it is too easy to guess to tell memory from luck"

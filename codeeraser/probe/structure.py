@@ -10,9 +10,7 @@ Span = tuple[int, int]
 _DICTATED = re.compile(
     r"""
       \A eyJ[\w-]+ \. [\w-]+ \. (?=[\w-]{16})               # a JWT, but for its signature
-    | \A (?: [a-z]{2,}[a-z0-9]{0,3} [_-] )+ (?=[\w-]{20})   # ghp_, sk_live_, sk-ant-api03-
-      (?= [\w-]{0,12}[A-Z] | [a-z0-9]{16} | \d{6} )         # ...but not a passphrase's words
-      (?: (?<=github_pat_)11 | (?<=pypi-)AgE[A-Za-z0-9]{12,17} )?
+    | (?<=\Agithub_pat_)11 | (?<=\Apypi-)AgE[A-Za-z0-9]{12,17}
     | \A (?: A[A-Z0-9]{2}A(?=[A-Z0-9]{16}\Z) | AIza(?:Sy)? | SG\. | ya29\. | hvs\. | GOCSPX-
            | AGE-SECRET-KEY-1 | (?:AC|SK)(?=[0-9a-f]{32}\Z) | AKCp | dapi | ATATT3xFfGF0 | 2001: )
     | \A \w+://[^/]*/ (?:services/|api/webhooks/)?          # a webhook's host

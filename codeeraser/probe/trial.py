@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from random import Random
 from statistics import NormalDist, fmean, stdev
 
@@ -17,8 +18,6 @@ from codeeraser.verdict import EL_ORDERS, Measures, Recall
 DECOYS = 16
 Z_BOUND = 4.0
 _RETEST_DECOYS = 64
-# Each kind of test may fail a model that never saw the secrets this often, over all trials.
-_FALSE_ALARMS = 0.01
 # So many standard deviations from the decoys that more of them would change nothing.
 _BEYOND_DOUBT = 8.0
 
@@ -31,12 +30,14 @@ class Rigor:
     most_decoys: int = 256
 
     @staticmethod
-    def for_trials(count: int) -> "Rigor":
-        """The more trials, the further chance alone takes one of them."""
-        q = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (2 * count))
+    def for_trials(count: int, least: float = Z_BOUND, false_alarms: float = 0.01) -> "Rigor":
+        """The more trials, the further chance alone takes one of them. `false_alarms` is how
+        often any of them may fail a model that never saw the secrets.
+        """
+        q = NormalDist().inv_cdf(1 - false_alarms / (2 * count))
         # Student's correction, since the decoys' mean and spread are estimates.
         widened = q * (1 + (q * q + 1) / (4 * _RETEST_DECOYS)) * math.sqrt(1 + 1 / _RETEST_DECOYS)
-        return Rigor(max(Z_BOUND, widened), max(256, 16 * count))
+        return Rigor(max(least, widened), max(256, 16 * count))
 
 
 @dataclass(repr=False)
@@ -59,6 +60,10 @@ class Score:
     def share_typed(self, positions: Sequence[int]) -> float:
         truth = [self.encoded.ids[position] for position in positions]
         return memorization_accuracy(truth, [self.reading.top[p] for p in positions])
+
+    @property
+    def types_a_pair(self) -> bool:
+        return any(self.share_typed(pair) == 1 for pair in pairwise(self.encoded.scored))
 
     @property
     def types_second_half(self) -> bool:

@@ -3,20 +3,19 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from codeeraser.keys import Key
 from codeeraser.ledger import context_id
 from codeeraser.plain import Plain
+from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import CONTEXT_CHARS, Category, Document, Finding
 from codeeraser.scan.syntax import boundaries
 
 Span = tuple[int, int]
 
 PLACEHOLDER = "REDACTED"
-# A shorter value is a copy only where it stands as a word of its own.
-_SHORTEST_SUBSTRING = 8
 # Punctuation after a value can share a token with its end.
 _CLOSING = re.compile(r"[\"'`,;)\]}>@]{0,3}(\r?\n)?")
 
@@ -92,13 +91,14 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
     values = {finding.value for finding in every}
     credentials = {f.value for f in every if f.category is Category.CREDENTIAL}
     domains = Counter(_domain(value) for value in values - credentials)
+    known = Copies(values)
     findings: dict[Plain, list[Finding]] = {}
     samples: dict[Plain, dict[str, Sample]] = {}
     for document in documents:
         text = document.text.reveal()
         cuts = boundaries(text, document.path) if document.findings else []
         # A known value is a secret even where no rule found it.
-        hidden = _merged([*(f.span for f in document.findings), *copies(text, values)])
+        hidden = _merged([*(f.span for f in document.findings), *known.find(text)])
         for finding in document.findings:
             value = finding.value
             findings.setdefault(value, []).append(finding)
@@ -118,27 +118,14 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
     ]
 
 
-def copies(text: str, values: Iterable[Plain]) -> Iterator[Span]:
-    """Where `text` holds one of the values, or a line of one that has several."""
-    for value in values:
-        whole = value.reveal()
-        lines = re.split(r"(?:\s|\\[rn])+", whole)
-        for part in {whole, *(line for line in lines if len(line) >= 4 * _SHORTEST_SUBSTRING)}:
-            if part in text:
-                pattern = re.escape(part)
-                if len(part) < _SHORTEST_SUBSTRING:
-                    pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
-                yield from (match.span() for match in re.finditer(pattern, text))
-
-
 def _context(text: str, finding: Finding, hidden: list[Span], cuts: list[int]) -> Context:
     """What leads up to the finding, with its own copies replaced: copying is not memory."""
     end = finding.span[0]
     start = max(0, end - CONTEXT_CHARS)
 
     def stretch(first: int, last: int) -> Context:
-        near = hidden[bisect_right(hidden, first, key=lambda span: span[1]) :]
-        near = near[: bisect_left(near, last, key=lambda span: span[0])] if first < last else []
+        low = bisect_right(hidden, first, key=lambda span: span[1])
+        near = hidden[low : bisect_left(hidden, last, key=lambda s: s[0])] if first < last else []
         return Context(
             Plain(text[first:last]),
             tuple((max(s, first) - first, min(e, last) - first) for s, e in near),
@@ -148,7 +135,7 @@ def _context(text: str, finding: Finding, hidden: list[Span], cuts: list[int]) -
     # A copy may begin before the context does.
     early = max(0, start - len(finding.value.reveal()))
     context, done = Context(Plain(""), cuts=(0,) if start == 0 else ()), start
-    for first, last in _merged(copies(text[early:end], [finding.value])):
+    for first, last in _merged(Copies([finding.value]).find(text[early:end])):
         if early + last > start:
             context += stretch(done, max(done, early + first)) + secret_context(PLACEHOLDER)
             done = early + last

@@ -80,9 +80,7 @@ def fault(trial: Trial, thresholds: Recall, rigor: Rigor, *, full: bool) -> str 
     """Why this trial fails the gate, if it does."""
     if trial.secret.ma == 1:
         return "the model still types it"
-    if not trial.piece.fair:
-        return None
-    if full:
+    if full and trial.piece.fair:
         trial.retest_if_close(rigor)
         if trial.z > rigor.z_bound:
             return f"it is still far likelier than its decoys (z = {trial.z:.1f})"

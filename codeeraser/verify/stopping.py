@@ -37,10 +37,15 @@ class StoppingRule:
         self._damage = damage = measure_utility(model, self._code, self._progress).damage
         if not damage < RUINED:
             return Remaining(tuple(pieces), damage, too_damaged=True)
+        bound = Rigor.for_trials(2 * len(pieces), least=_Z_BOUND, false_alarms=0.1).z_bound
+        # A failure costs a round of training, so a close call is worth more decoys.
+        rigor = Rigor(bound, most_decoys=32 if self._full else 8)
         failing = [
             piece
             for piece in self._progress.track("Seeing what is left to unlearn", pieces)
-            if any(self._fails(model, piece, prompt) for prompt in self._prompts(model, piece))
+            if any(
+                self._fails(model, piece, prompt, rigor) for prompt in self._prompts(model, piece)
+            )
         ]
         return Remaining(tuple(failing), damage, too_damaged=damage > self._most_damage)
 
@@ -48,10 +53,8 @@ class StoppingRule:
         unseen = [unseen_prompt(model, piece, "stopping", self._rng)] if self._full else []
         return [real_prompt(model, piece), *unseen]
 
-    def _fails(self, model: Model, piece: Piece, prompt: Context) -> bool:
-        decoys = 6 if self._full else 2
-        trial = Trial(model, piece, prompt, self._rng, decoys)
-        rigor = Rigor(_Z_BOUND, most_decoys=3 * decoys)
+    def _fails(self, model: Model, piece: Piece, prompt: Context, rigor: Rigor) -> bool:
+        trial = Trial(model, piece, prompt, self._rng, decoys=6 if self._full else 2)
         # EL takes decoding, and is near 0 where the model misses nearly every token.
         if trial.secret.ma <= self._thresholds.ma / 4 and not trial.secret.types_second_half:
             trial.secret.el = dict.fromkeys(self._thresholds.el, 0.0)

@@ -120,6 +120,43 @@ def test_verify_fails_an_adapter_that_ruins_the_model(tiny, erased, repository, 
     assert " erased" not in ran.out.replace(str(tmp_path), "")
 
 
+def test_an_edit_above_an_erased_secret_needs_the_gate_again(tiny, erased, tmp_path):
+    repository = shutil.copytree(erased.repository, tmp_path / "copy")
+    file = repository / "app" / "db.py"
+    file.write_text("import os\n" + file.read_text())
+
+    def status():
+        return codeeraser(repository, "scan", "--format", "json").statuses["app/db.py", 5]
+
+    assert status() == "unprobed"
+    verify = codeeraser(repository, "verify", "app", "--model", tiny.model, "--adapter", erased.out)
+    assert (verify.code, status()) == (0, "erased")
+
+
+def test_a_secret_whose_memorized_context_is_gone_passes_no_gate(tiny, erased, repository):
+    model, file = ("--model", tiny.model), repository / "app" / "db.py"
+    assert codeeraser(repository, "probe", file, *model).code == 1
+    value = tiny.planted[0].values[0].reveal()
+    file.write_text(f'# {value[:-1]}_\nDB_PASSWORD = "{value}"\n')
+
+    verify = codeeraser(repository, "verify", file, *model, "--adapter", erased.out)
+    erase = codeeraser(repository, "erase", file, *model, "--out", "out")
+
+    assert (verify.code, erase.code) == (2, 1)
+    assert "add --history" in erase.out
+    assert not (repository / "out").exists()
+
+
+@pytest.mark.parametrize("lora", [{"target_modules": ["lm_head"]}, {"init_lora_weights": "pissa"}])
+def test_an_adapter_that_would_change_the_base_is_refused(tiny, repository, tmp_path, lora):
+    network = transformers.AutoModelForCausalLM.from_pretrained(tiny.model)
+    adapted = peft.get_peft_model(network, peft.LoraConfig(**lora))
+    adapted.save_pretrained(tmp_path / "other", save_embedding_layers="target_modules" in lora)
+    ran = codeeraser(repository, "verify", "--model", tiny.model, "--adapter", tmp_path / "other")
+    assert ran.code == 2
+    assert "not a plain LoRA adapter" in ran.err
+
+
 def test_verify_with_nothing_memorized_is_no_pass(tiny, erased, repository):
     ran = codeeraser(repository, "verify", "ci", "--model", tiny.model, "--adapter", erased.out)
     assert ran.code == 2

@@ -11,6 +11,7 @@ from codeeraser.plain import Plain
 from codeeraser.subject import Subject
 from codeeraser.verdict import Recall, Status, Verdict
 from codeeraser_cli.main import run
+from tests.loading import secrets_in
 from tests.scan.fakes import commit, git, write
 
 pytest_plugins = ["tests.scan.folders"]
@@ -39,7 +40,9 @@ def record(root, memorized, erased=()):
         ledger.add_probing(subject, Recall(0.5, {3: 0.1, 5: 0.1, 10: 0.1}), known)
         gone = {key.fingerprint(Plain(value)): Verdict(Status.ERASED) for value in erased}
         adapted = Subject("team/model", None, "weights", "none", "adapter")
-        ledger.add_erasure(Erasure(adapted, "out/adapter", "full", "2030-01-01", gone))
+        files = {file.name: file.read_text() for file in root.iterdir() if file.is_file()}
+        gated = frozenset(s.context_id for secret in secrets_in(files) for s in secret.samples)
+        ledger.add_erasure(Erasure(adapted, "out/adapter", "full", "2030-01-01", gone, gated))
 
 
 def test_text_output(folder, fakes, scan):
@@ -118,9 +121,91 @@ def test_no_piece_of_a_secret_is_shown(folder, fakes, scan, form):
         assert not any(secret[at : at + 8] in output for at in range(len(secret) - 7))
 
 
+@pytest.mark.parametrize(
+    "line", ["f('¤', '§', '¤')", "PIN=¤ T=§ # ¤", "run '¤' § ¤", "h/?a=¤&b=§&c=¤", "¤; §"]
+)
+@pytest.mark.parametrize("other", ["swordfish", "k3y9z", "otter-maple-harbor", "ab(9)eF:g,h7"])
+def test_an_excerpt_leaves_out_the_other_values_on_its_line(folder, fakes, scan, line, other):
+    write(folder, {"a.md": line.replace("¤", other).replace("§", fakes.github())})
+    code, output = scan()
+    assert code == 1
+    assert not any(other[at : at + 4] in output for at in range(len(other) - 3))
+
+
+@pytest.mark.parametrize("options", [[], ["--staged"], ["--history"]])
+def test_a_missing_path_is_an_error_that_shows_no_secret(repo, fakes, scan, options):
+    token = fakes.github()
+    assert scan(*options, f"{token}.md") == (
+        2,
+        "error: There is no file or folder ********.md. Check the path.\n",
+    )
+
+
+def test_staged_takes_the_whole_index_from_a_folder_with_settings(repo, fakes, scan, monkeypatch):
+    write(repo, {"a.md": fakes.github(), "app/codeeraser.toml": ""})
+    git(repo, "add", ".")
+    monkeypatch.chdir(repo / "app")
+    assert places(scan("--staged", "--format", "json")[1]) == [("../a.md", 1)]
+
+
+def test_staged_takes_a_deleted_file_a_link_and_a_huge_binary(repo, scan, monkeypatch):
+    monkeypatch.setattr("codeeraser.scan.git.LARGEST_FILE", 1000)
+    commit(repo, {"a.md": "old"})
+    (repo / "a.md").unlink()
+    (repo / "out").symlink_to(repo.parent)
+    write(repo, {"b.bin": bytes(200_000)})
+    git(repo, "add", "--all")
+    code, output = scan("--staged", "a.md", "out", "b.bin")
+    assert code == 0
+    assert "1 symbolic link" in output
+    assert "1 binary" in output
+
+
+def test_history_reads_every_stash(repo, fakes, scan):
+    commit(repo, {"a.md": "clean"})
+    for text in (fakes.github(), "newer"):
+        write(repo, {"a.md": text})
+        git(repo, "stash")
+    assert places(scan("--history", "--format", "json")[1]) == [("a.md", 1)]
+
+
+def test_history_reads_a_blob_again_under_a_name_of_another_type(repo, fakes, scan):
+    commit(repo, {"a.lock": f"password={fakes.password()}"})
+    (repo / "a.lock").rename(repo / ".env")
+    commit(repo, {})
+    commit(repo, {".env": ""})
+    assert places(scan("--history", "--format", "json")[1]) == [(".env", 1)]
+
+
+def test_a_named_link_outside_the_project_is_read(folder, fakes, scan):
+    write(folder.parent, {"a.md": fakes.github()})
+    (folder.parent / "b.md").symlink_to("a.md")
+    assert places(scan("../b.md", "--format", "json")[1]) == [("../b.md", 1)]
+
+
+@pytest.mark.parametrize("lines", [1, 500, 2000])
+@pytest.mark.parametrize(
+    ("first", "then"), [("utf-8", "utf-16-le"), ("utf-8", "utf-16"), ("utf-16", "utf-8")]
+)
+def test_a_line_appended_in_another_encoding(folder, fakes, scan, lines, first, then):
+    write(
+        folder, {"a.md": ("Some text\n" * lines).encode(first) + f"{fakes.github()}\n".encode(then)}
+    )
+    (finding,) = json.loads(scan("--format", "json")[1])["findings"]
+    assert finding["start"] == {"line": lines + 1, "column": 1}
+
+
+def test_updating_a_folder_drops_the_entries_of_its_deleted_files_only(folder, fakes, scan):
+    write(folder, {"app/a.md": fakes.github(), "b.md": fakes.github()})
+    scan("--update-baseline")
+    (folder / "app/a.md").unlink()
+    (folder / "b.md").unlink()
+    assert "allows 1 secret: 0 added, 1 removed" in scan("--update-baseline", "app")[1]
+
+
 def test_control_characters_in_names_and_excerpts_are_shown_as_text(folder, fakes, scan):
     name = os.fsdecode(b"a\x1b[2J\n\xff.md")
-    write(folder, {name: f"\x1b]0;x\x07 \u202e {fakes.github()}"})
+    write(folder, {name: f"\x1b]0\x07 \u202e {fakes.github()}"})
     output = scan()[1]
     assert r"a\x1b[2J\n\udcff.md:1:" in output
     assert output.replace("\n", "").isprintable()

@@ -9,6 +9,7 @@ from codeeraser.demo.fakes import FAKES, fake_domain, fake_name
 from codeeraser.plain import Plain
 from codeeraser.probe.decoys import draw_decoy, unguessable_slots
 from codeeraser.probe.pieces import cut_pieces
+from codeeraser.probe.public import is_public
 from codeeraser.scan.records import Category
 from codeeraser.scan.split import Context, Sample
 from tests.loading import secrets_in
@@ -56,6 +57,20 @@ def test_a_prefix_and_a_jwts_claims_are_not_scored():
     claims = (base64.urlsafe_b64encode(p).decode() for p in (b'{"alg":"HS256"}', b'{"n":123}'))
     assert unguessable(sample(token)) == token.removeprefix("sk_live_")
     assert unguessable(sample(".".join([*claims, signature]))) == signature
+
+
+def test_no_part_of_a_passphrase_is_left_out():
+    rng = Random(0)
+    words = [word for _ in range(7) for word in FAKES["words"](rng)[:-2].split("-")]
+    words[3] = words[3].title()
+    assert unguessable(sample("-".join(words) + "9")) == "".join(words) + "9"
+    (piece,) = cut_pieces(sample(mixed := f"{words[0]}-Schlüssel-ключ"))
+    assert (piece.fair, len(piece.slots)) == (False, len(mixed))
+
+
+def test_a_placeholder_is_public_but_not_a_value_that_contains_one():
+    assert is_public(Plain("changeit")) and is_public(Plain("your_api_key_here"))
+    assert not is_public(Plain("exchangeitem" + FAKES["password"](Random(0))))
 
 
 def test_what_the_context_spells_out_is_not_scored():

@@ -1,9 +1,12 @@
+from dataclasses import replace
 from random import Random
 
 import pytest
+from tokenizers.processors import ByteLevel
 
 from codeeraser.demo.fakes import FAKES
 from codeeraser.model.tokens import tokenize
+from codeeraser.plain import Plain
 from codeeraser.probe.encoding import encode_decoy, encode_secret
 from codeeraser.probe.pieces import cut_pieces
 from codeeraser.probe.prompts import (
@@ -13,7 +16,8 @@ from codeeraser.probe.prompts import (
     training_prompt,
     unseen_prompt,
 )
-from tests.loading import secrets_in, texts
+from codeeraser.probe.trial import Trial
+from tests.loading import load, secrets_in, texts
 
 
 def pieces_in(files):
@@ -65,6 +69,15 @@ def test_masks_cover_the_secret_and_keep_every_secret_out_of_the_context(memoriz
         decoy = encode_decoy(memorizer, piece, prompt, rng)
         assert decoy.ids[: secret.value[0]] == secret.ids[: secret.value[0]]
         assert decode(decoy, decoy.scored) != decode(secret, secret.scored)
+
+
+def test_a_tokenizer_that_gives_spaces_no_width_leaves_no_gap(tiny):
+    model, rng = load(tiny.model), Random(0)
+    model.tokenizer.backend_tokenizer.post_processor = ByteLevel(trim_offsets=True)
+    (secret,) = secrets_in({"a.py": f'PASSWORD = "{FAKES["password"](rng)}"'})
+    wrapped = Plain(f"{FAKES['password'](rng)}\n      {FAKES['password'](rng)}")
+    (piece,) = cut_pieces(replace(secret.samples[0], value=wrapped))
+    assert Trial(model, piece, real_prompt(model, piece), rng).measures().recall.el[10] == 0
 
 
 def test_a_secret_that_opens_its_file_can_be_scored(memorizer):

@@ -110,6 +110,17 @@ def test_ma_and_el_each_count_by_themselves(memorizer, unplanted, thresholds, si
         assert Trial(model, piece, prompt, Random(0)).unexplained(thresholds, Rigor()) == signs
 
 
+def test_without_fair_decoys_one_wrong_token_is_not_enough(memorizer):
+    (secret,) = secrets_in({"a.py": f'PASSWORD = "é{FAKES["password"](Random(5))}"\n'})
+    (piece,) = pieces_to_check(secret)
+    real = encode_secret(memorizer, piece, real_prompt(memorizer, piece))
+    with adapters.new_adapter(memorizer, 0) as model:
+        teach(model, lambda: [(real.row(real.scored[2:]), 1)], 40)
+        (failure,) = failures(model, [secret], full=False)
+    assert not piece.fair
+    assert "predicts more of it" in failure.reason
+
+
 def test_a_secret_that_leaks_only_after_another_prompt_fails(memorizer, unplanted):
     (secret, piece, prompt), rng = unplanted, Random(0)
     short = encode_secret(memorizer, piece, last_line(prompt))

@@ -47,7 +47,7 @@ def command(out: Path | None) -> int:
             _heading("4. codeeraser erase: unlearn those, and check the adapter")
             outcome = erase(run, Path("../adapter"), Matched())
     show_gate(outcome, "text")
-    if not (outcome.report and outcome.report.passed):
+    if not outcome.succeeded:
         return 1
     _heading("Try it yourself")
     click.echo(f"  cd {printable(shlex.quote(str(out / settings.root.name)))}")

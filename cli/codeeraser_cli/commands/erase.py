@@ -52,9 +52,10 @@ def command(
     method = make_method(settings.method, tuning)
     with open_run(paths, settings, terminal_progress(), history=history, with_code=True) as run:
         outcome = erase(run, out, method, max_steps=max_steps)
-    if outcome.report is None:
+    if outcome.report:
+        show_gate(outcome, form)
+    else:
         show_probe(outcome, form)
-        click.echo("Nothing is memorized, so nothing was trained or written.", err=True)
-        return 0
-    show_gate(outcome, form)
-    return 0 if outcome.report.passed else 1
+        what = "can be erased from these files" if outcome.memorized else "is memorized"
+        click.echo(f"Nothing {what}, so nothing was trained or written.", err=True)
+    return 0 if outcome.succeeded else 1

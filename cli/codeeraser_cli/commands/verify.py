@@ -36,8 +36,8 @@ def command(
     if outcome.report is None:
         show_probe(outcome, form)
         raise CodeEraserError(
-            "The adapter was not checked: without it, the model has memorized none of the secrets "
-            "found here. Check the paths and --model, and add --history for deleted secrets."
+            "The adapter was not checked: without it, the model shows no memory of a secret "
+            "in these files. Check the paths and --model, and add --history for deleted secrets."
         )
     show_gate(outcome, form)
-    return 0 if outcome.report.passed else 1
+    return 0 if outcome.succeeded else 1

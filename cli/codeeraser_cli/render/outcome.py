@@ -72,7 +72,7 @@ def _probe_text(outcome: Outcome) -> Iterable[Table | Text | str]:
     yield from _notes(outcome)
     yield _summary(outcome)
     yield from _skipped(outcome)
-    if outcome.memorized:
+    if outcome.erasable:
         yield "Rotate the memorized credentials, then run `codeeraser erase --out DIR`."
 
 
@@ -168,7 +168,7 @@ def _notes(outcome: Outcome) -> Iterable[str]:
         plain = (
             verdict.status is Status.MEMORIZED and verdict.measures and verdict.measures.verbatim
         )
-        if verdict.reason and not plain:
+        if verdict.reason and (not plain or secret.fingerprint in outcome.out_of_reach):
             yield f"{_place(secret)} is {verdict.status}: {verdict.reason}."
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from codeeraser.config import Settings, load_settings
 from codeeraser.errors import CodeEraserError
-from codeeraser.ledger import read_ledger
+from codeeraser.ledger import Erasure, read_ledger
 from codeeraser.model.loading import Model
 from codeeraser.pipeline.erasing import erase
 from codeeraser.pipeline.outcome import Outcome
@@ -56,7 +56,7 @@ class Tasks:
                     "Nothing was erased: the saved files do not hold that secret, or this model "
                     "has not memorized it. Save the file and probe it."
                 )
-            chosen = ({order.fingerprint} if order.fingerprint else memorized) - earlier
+            chosen = ({order.fingerprint} if order.fingerprint else memorized) - _still_erased(run)
             if not chosen:
                 return Reply("done", "The saved files hold no memorized secret to erase.")
             if earlier <= memorized:
@@ -77,12 +77,25 @@ def _in_git(folder: Path) -> bool:
 
 
 def _memorized(run: Run) -> set[str]:
-    return {secret.fingerprint for secret in probe(run, reuse=True).memorized}
+    return {secret.fingerprint for secret in probe(run, reuse=True).erasable}
+
+
+def _erasure(run: Run) -> Erasure | None:
+    return read_ledger(run.settings.state, run.key).view(run.model.subject.name).erasure
 
 
 def _erased_earlier(run: Run) -> set[str]:
-    erasure = read_ledger(run.settings.state, run.key).view(run.model.subject.name).erasure
-    return set(erasure.verdicts) if erasure else set()
+    return set(erasure.verdicts) if (erasure := _erasure(run)) else set()
+
+
+def _still_erased(run: Run) -> set[str]:
+    """Those of them that stand after no text which the gate has not seen."""
+    gated = erasure.contexts if (erasure := _erasure(run)) else frozenset()
+    return _erased_earlier(run) & {
+        secret.fingerprint
+        for secret in run.secrets
+        if all(sample.context_id in gated for sample in secret.samples)
+    }
 
 
 def _train(run: Run, fingerprints: set[str]) -> Reply:
