@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from codeeraser.plain import Plain
 from codeeraser.scan.comments import allowed_lines
-from codeeraser.scan.detectors import entropy, keyed, personal, private_keys
+from codeeraser.scan.detectors import entropy, keyed, kubernetes, personal, private_keys
 from codeeraser.scan.detectors.patterns import find_by_pattern, find_by_users_pattern
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.lines import LineIndex
@@ -29,6 +29,7 @@ def detectors() -> tuple[Detector, ...]:
     return (
         Detector(private_keys.TRIGGER, private_keys.find_private_keys),
         Detector(keyed.TRIGGER, keyed.find_keyed),
+        Detector(kubernetes.TRIGGER, kubernetes.find_encoded_credentials),
         Detector(entropy.TRIGGER, entropy.find_random_strings),
         Detector(personal.EMAIL_TRIGGER, personal.find_emails, Category.PERSONAL),
         *(

@@ -61,7 +61,7 @@ _TYPES = {
 }
 _UNKNOWN = FileType(Dialect.PROSE)
 _LOCK_FILE = re.compile(
-    r".*[.-]lock(?:file|\.json|\.yaml|\.hcl)?|npm-shrinkwrap\.json|go(?:\.work)?\.sum"
+    r".*\.lock(?:file)?|.*[.-]lock\.(?:json|yaml|hcl)|npm-shrinkwrap\.json|go(?:\.work)?\.sum"
     r"|package\.resolved|pylock.*\.toml"
 )
 _INTERPRETER = re.compile(r"#!.{0,60}?\b(python|node|ruby|php|(?:ba|z|k|da)?sh)[\d.]*\b")

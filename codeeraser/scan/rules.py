@@ -24,19 +24,26 @@ class Rule(NamedTuple):
     pattern: str = ""
     detector: str = ""
     check: str = "token"
+    reach: int = 0
 
 
 @cache
 def built_in_rules() -> tuple[Rule, ...]:
     """In order of precedence. Several may share an id."""
     text = Path(__file__).with_name("rules.toml").read_text(encoding="utf-8")
+    tables = tomllib.loads(text)
+    parts = tables.pop("parts")
     rules: list[Rule] = []
-    for name, table in tomllib.loads(text).items():
+    for name, table in tables.items():
         category = Category(table.pop("category", Category.CREDENTIAL))
         variants = table.pop("also", [])
         rules.append(Rule(name, category=category, **table))
         rules += [Rule(name, table["description"], category, **variant) for variant in variants]
-    return tuple(rules)
+    return tuple(rule._replace(pattern=_expanded(rule.pattern, parts)) for rule in rules)
+
+
+def _expanded(pattern: str, parts: Mapping[str, str]) -> str:
+    return re.sub(r"\(\?&(\w+)\)", lambda use: f"(?:{_expanded(parts[use[1]], parts)})", pattern)
 
 
 def users_rules(tables: Sequence[Mapping[str, Any]]) -> tuple[Rule, ...]:

@@ -1,4 +1,7 @@
-"""Places where a secret is written, as (file name, text). § stands for the secret."""
+"""Places where a secret is written, as (file name, text). § stands for the secret.
+
+⏎ is a line end. ¦ is nothing: it breaks a name that a scan of this file would take seriously.
+"""
 
 _TABLE = r"""
 a.py | DB_PASSWORD = "§"
@@ -17,7 +20,7 @@ a.py | password = "§" if live else None
 a.py | if password == "§":⏎    pass
 a.py | self._client_secret = b"§"
 a.py | client_id = "web"; client_secret = "§"
-a.py | user, password = "deploy", "§"
+a.py | user, pass¦word = "deploy", "§"
 a.py | PASSWORDS = {"admin": "§"}
 a.py | api_key = os.getenv(NAME,⏎    default="§")
 a.py | # api_key = §
@@ -144,6 +147,42 @@ a.md | Sign in with password: `§`
 a.md | **Password:** §
 a.md | ```⏎export API_KEY=§⏎```
 a.http | GET /orders⏎Authorization: Token §
+a.py | auth = HTTPBasicAuth(⏎    "mailer",⏎    "§",⏎)
+a.py | run(["deploy", "--token", "§"])
+a.py | config.set("db", "password", "§")
+a.js | jwt.sign({ id, role }, "§");
+a.java | class A { Object c = builder().clientSecret("§").build(); }
+a.php | <?php $db = new PDO($dsn, 'shop', '§');
+a.clj | {:user "app" :password "§"}
+a.sql | alter user app password '§';
+a.sh | curl -udeploy:§ https://ci.internal/job
+a.sh | docker login \⏎  -u ci \⏎  -p § \⏎  registry.internal
+a.sh | mysql \⏎  -p§ shop
+a.sh | echo "§" | docker login -u ci --password-stdin
+a.sh | deploy --password=§|tee log
+a.yaml | script:⏎  - PGPASSWORD=§ psql -h db
+a.yaml | run: |⏎  API_TOKEN=§ ./deploy.sh live
+a.yaml | args:⏎  - --password⏎  - §
+a.yaml | - name: DB_PASSWORD⏎  # since March⏎  value: §
+a.yaml | DbPassword:⏎  Type: String⏎  NoEcho: true⏎  Default: §
+a.xml | <string name="maps_api_key" translatable="false">§</string>
+a.xml | <meta-data android:name="com.maps.API_KEY" android:value="§"/>
+a.json | {"url": "postgres:\/\/app:§@db\/shop"}
+.netrc | machine git.internal password § login deploy
+nginx.conf | proxy_set_header X-Api-Key §;
+a.md | The admin password is §.
+a.md | | password | § |
+a.md | - **API key:** §
+door-lock | password=§
+a.yaml | - {name: DB_PASSWORD, value: §}
+a.conf | account main⏎    password §
+a.rb | password = %q(§)
+a.tf | password = <<EOT⏎§⏎EOT
+a.fish | set -x API_TOKEN §
+a.sh | npm config set //registry.internal/:_authToken §
+a.sh | rows=$(mysql -p§|wc -l)
+a.sh | page=$(curl -u deploy:§); ls
+a.sh | twine upload -u ci -p § dist/*
 notes | mongodb+srv://app:§@cluster0.internal/shop
 """
 
@@ -195,7 +234,7 @@ a.js | fetch(url, { credentials: "same-origin" });
 a.js | const token = `${prefix}-abc123`;
 a.js | const o = { password: hashedPassword2, key: "componentDidMount" };
 a.js | import logo from "./logo@2x.png";
-a.ts | interface U { password: string; token: Base64String }
+a.ts | interface U { password: string; tok¦en: Base64String }
 a.go | package a⏎type U struct { Password string `json:"password1,omitempty"` }
 a.java | class A { @Value("${db.password}") String password; }
 a.rb | password = "#{prefix}abc123"
@@ -221,7 +260,7 @@ a.xml | <password>${env.DEPLOY_PASSWORD}</password>
 a.xml | <assemblyIdentity name="Json" publicKeyToken="¤" />
 a.html | <input type="password" name="password" id="password1" autocomplete="new-password">
 a.html | <script integrity="sha384-§"></script>
-.env | DB_PASSWORD=⏎DB_HOST=db01.internal
+.env | DB_PASS¦WORD=⏎DB_HOST=db01.internal
 .env | DB_PASSWORD_FILE=/run/secrets/db1
 .env | API_KEY=xxxxxxxxxxxxxxxx
 a.sh | PASSWORD=$(cat /run/secrets/db1)
@@ -234,6 +273,16 @@ a.sh | curl -H "Authorization: Bearer $TOKEN" "$URL"
 a.sh | git clone git@github.com:team/shop.git
 a.md | The password is stored in the vault. Password: required.
 a.md | Basic internationalization is covered by Bearer authentication.
+a.md | The password is required. | password | varchar(255) |
+a.py | add_argument("--password", "--passwd2")
+a.yaml | args:⏎  - --password⏎  - --verbose2
+a.yaml | secrets:⏎  - db_password_2024
+a.yaml | script:⏎  - API_TOKEN=$(vault read db1) ./deploy.sh
+a.yaml | volumes:⏎  - /etc/passwd:/etc/passwd:ro
+a.yaml | image: oci://redis:bookworm@sha256:¤
+a.json | {"dependencies": {"app-password": "workspace:*", "check-password": "latest"}}
+a.css | .password:hover{color:#a1b2c3}
+a.html | <label for="password">wachtwoord</label> <b class="token" id="a">somefunc1x</b>
 authorized_keys | ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI§
 Cargo.lock | checksum = "¤"⏎token = "§"
 """
@@ -241,7 +290,7 @@ Cargo.lock | checksum = "¤"⏎token = "§"
 
 def _rows(table):
     rows = (row.split(" | ", 1) for row in table.strip().splitlines())
-    return [(path, text.replace("⏎", "\n") + "\n") for path, text in rows]
+    return [(path, text.replace("⏎", "\n").replace("¦", "") + "\n") for path, text in rows]
 
 
 PLACES = _rows(_TABLE)

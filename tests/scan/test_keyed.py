@@ -1,3 +1,5 @@
+from base64 import b64encode
+
 import pytest
 
 from tests.scan.fakes import ALNUM, Fakes, found
@@ -62,6 +64,45 @@ def test_a_random_string_needs_no_name_unless_it_is_one_of_a_table():
     assert found(f'SIGNER = "{secret}"\nTREE = "{digest}"\n', "a.py") == [secret]
     assert found(f'weather = WeatherClient("{digest}")\n', "a.py") == [digest]
     assert found("".join(f'row("{fakes.chars(44)}")\n' for _ in range(20)), "a.py") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("a.yaml", "api_keys:\n  - §\n  - '§'\nport: 80"),
+        (".env", "FORGE_PAT=§"),
+        ("a.http", "Cookie: theme=dark; sessionid=§"),
+        ("a.txt", "Driver={ODBC};Uid=app;Pwd={§};"),
+        ("a.sql", "CREATE USER app IDENTIFIED BY §;"),
+    ],
+)
+def test_places_that_take_only_a_random_value(path, template):
+    secret = Fakes(template).password(24)
+    assert found(template.replace("§", secret), path) == [secret] * template.count("§")
+
+
+@pytest.mark.parametrize(("path", "template"), [("a.yml", "pwd: '§'"), ("a.sql", "PASSWORD '§';")])
+def test_a_doubled_quote_does_not_end_a_value(path, template):
+    secret = "''".join(map(Fakes().password, (8, 8)))
+    assert found(template.replace("§", secret), path) == [secret]
+
+
+def test_a_token_in_a_coloured_log():
+    token = Fakes().github()
+    assert found(f"\x1b[1;32m{token}\x1b[0m", "a.log") == [token]
+
+
+@pytest.mark.parametrize(
+    ("content", "is_secret"),
+    [
+        ("postgres://app:§@db/shop", True),
+        ('{"auths": {"registry": {"auth": "§"}}}', True),
+        ("postgres://db.internal:5432/shop", False),
+    ],
+)
+def test_a_kubernetes_secret_is_judged_by_what_it_encodes(content, is_secret):
+    value = b64encode(content.replace("§", Fakes().password()).encode()).decode()
+    assert found(f"data:\n  config: {value}\nkind: Secret\n", "a.yaml") == [value] * is_secret
 
 
 def test_a_file_too_large_to_parse_is_still_scanned():

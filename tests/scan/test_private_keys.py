@@ -18,6 +18,8 @@ WRAPPINGS = [
     ("a.py", "# ", "\n# ", "\nimport os\n"),
     ("a.sh", 'echo "', '" >> f\necho "', '" >> f'),
     ("a.xml", "<key>", "&#10;", "</key>"),
+    ("a.json", '"', "\\u000a", '"'),
+    ("a.patch", "+", "\n+", "\n"),
     (".env", "SIGNING_KEY=", " ", "\n"),
     (".env", "SIGNING_KEY=", "", "\n"),
 ]

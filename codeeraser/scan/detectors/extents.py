@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from codeeraser.scan.filetypes import Dialect
+from codeeraser.scan.detectors.randomness import looks_random
+from codeeraser.scan.filetypes import Dialect, FileType
 from codeeraser.scan.lines import line_start
 
 LONGEST = 4096
@@ -11,6 +12,7 @@ LONGEST = 4096
 OPENING = re.compile(r"""(?:[bBrRuUfFLN@$]{1,2}|r\#)?(\"\"\"|'''|\\{0,3}["'`]|&quot;)""")
 # What follows a quote that closes a string, as in `"password=" + x + "&y"`.
 _BETWEEN_STRINGS = re.compile(r"\s*[+.,%]\s|\+[\w.]+\+$|[,;)][\w.,()]*[=:(]$")
+_AFTER_DOUBLED = re.compile(r"(?:''[^\s']{1,128}+){1,8}(?=')")
 _STARTS_LINE = re.compile(r"[ \t]*(?:[#;]+ ?|- |export |set |ENV |ARG |//\S+:)?")
 _REST_OF_LINE = re.compile(r"[^\r\n]+")
 _AFTER_VALUE = re.compile(r"[ \t](?:[#;]|//|\\$|&&|[\w.-]+=)|;(?:[A-Za-z][A-Za-z ]{2,30}=|\s*$)")
@@ -51,12 +53,16 @@ def element_value(text: str, at: int) -> Value:
     return Value(*_stripped(text, at, max(at, end)), quoted=True, certain=True)
 
 
-def bare_value(text: str, name: int, at: int, dialect: Dialect, *, paired: bool) -> Value | None:
+def bare_value(text: str, name: int, at: int, file: FileType, *, paired: bool) -> Value | None:
     """A value without quotes. What is before its name says what ends it."""
     before = text[line_start(text, name, name - 200) : name]
-    starts_line = paired or _STARTS_LINE.fullmatch(before)
-    if dialect is Dialect.CONFIG and starts_line:
-        return _to_end_of_line(text, at, commented=before.lstrip().startswith(("#", ";")))
+    starts_line = (paired and "{" not in before) or _STARTS_LINE.fullmatch(before)
+    in_shell = file.dialect is Dialect.SHELL
+    if file.dialect is Dialect.CONFIG and starts_line:
+        # In YAML, `NAME=value` is a line of a script, and a command may follow.
+        in_script = file.grammar == "yaml" and text[at - 1] == "="
+        commented = before.lstrip().startswith(("#", ";"))
+        return _to_end_of_line(text, at, one_word=in_script, commented=commented)
     if before.endswith(("?", "&", "&amp;")):
         pattern = _IN_QUERY
     else:
@@ -64,22 +70,29 @@ def bare_value(text: str, name: int, at: int, dialect: Dialect, *, paired: bool)
     if not (match := pattern.match(text, at, at + LONGEST)):
         return None
     value = match[0]
+    # ODBC quotes with braces, which around a name are a template.
+    if before.endswith(";") and value[0] + value[-1] == "{}" and looks_random(value[1:-1]):
+        return Value(at + 1, at + len(value) - 1, quoted=False, certain=False)
     if before.endswith("${"):
         value = value.partition("}")[0]
-    elif not (starts_line and dialect is Dialect.SHELL):
+    elif not (starts_line and in_shell):
+        if in_shell and not re.search("[\"'#]|ENV ", before):
+            value = value.partition("|")[0]
         value = _without_punctuation(value)
-    assigned = dialect is Dialect.SHELL and text[at - 1] == "=" and "#" not in before
+    assigned = in_shell and text[at - 1] == "=" and "#" not in before
     certain = assigned or before.endswith(("ENV ", "${"))
     return Value(at, at + len(value), quoted=False, certain=certain)
 
 
-def _to_end_of_line(text: str, at: int, *, commented: bool) -> Value | None:
+def _to_end_of_line(text: str, at: int, *, one_word: bool, commented: bool) -> Value | None:
     if not (rest := _REST_OF_LINE.match(text, at, at + LONGEST)):
         return None
     tail = _AFTER_VALUE.search(rest[0])
     value = rest[0][: tail.start() if tail else None].rstrip()
     if _YAML_NODE.match(value):
         return None
+    if one_word and not value.startswith(("$", "{{")):
+        value = re.split(r";?\s", value, maxsplit=1)[0]
     return Value(at, at + len(value), quoted=False, certain=not commented)
 
 
@@ -99,6 +112,9 @@ def _closing(text: str, quote: str, start: int) -> int:
         escaped, end = end, text.find(quote, end + 1, start + LONGEST)
         if end < 0 or "\n" in text[escaped:end]:
             return escaped  # a raw string that ends in a backslash
+    # SQL and YAML escape a quote by doubling it.
+    if quote == "'" and end > start and (rest := _AFTER_DOUBLED.match(text, end)):
+        return rest.end()
     return end
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.extents import Value
 from codeeraser.scan.detectors.names import KEYWORDS, Kind, kind_of, words_of
-from codeeraser.scan.detectors.randomness import UUID, looks_random
+from codeeraser.scan.detectors.randomness import UUID, is_generated, looks_random
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.detectors.ties import value_after, value_before
+from codeeraser.scan.detectors.ties import value_after, value_before, values_listed
 from codeeraser.scan.detectors.values import SHORTEST, is_secret
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.syntax.literals import Place, names_given_to, place_of
@@ -46,11 +46,17 @@ def find_keyed(source: Source, hits: Sequence[int]) -> Iterator[Match]:
             continue
         if dialect is Dialect.CODE and kind < Kind.PASSWORD and _PLAIN_CODE.match(text, end):
             continue
-        tied = value_after(text, start, end, dialect)
+        tied = value_after(text, start, end, source.type)
         if tied and tied.end - tied.start >= SHORTEST and (span := _judge(source, name, tied)):
             yield Match(*span, _rule(name), start)
         elif (tied := value_before(text, start)) and (span := _judge(source, name, tied)):
             yield Match(*span, _rule(name))
+        elif dialect is Dialect.CONFIG and _SEVERAL.search(name) and text.startswith(":", end):
+            for item in values_listed(text, end + 1):
+                if looks_random(text[item.start : item.end]) and (
+                    span := _judge(source, name, item)
+                ):
+                    yield Match(*span, _rule(name))
         elif dialect is Dialect.CODE and source.type.grammar:
             for literal in _NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
                 if not _may_continue(text[end : literal.start()]):
@@ -75,7 +81,7 @@ def _names(source: Source, hits: Sequence[int]) -> Iterator[tuple[int, int]]:
             start += 1
         while start < end and text[start] in "-.":
             start += 1
-        yield start, end
+        yield start - 4 if text.endswith("API ", 0, start) else start, end
 
 
 def _judge(source: Source, name: str, tied: Value) -> tuple[int, int] | None:
@@ -105,7 +111,7 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
     """In code, a value counts only inside a string or a comment."""
     text, (start, end) = source.text, span
     value = text[start:end]
-    if not quoted and not re.search(r"\d", value) and not value.isalpha():
+    if not (quoted or re.search(r"\d", value) or value.isalpha() or is_generated(value)):
         return False
     if (tree := source.tree) is None or (place := place_of(tree, span)) is Place.UNKNOWN:
         return quoted or _outlandish(value)

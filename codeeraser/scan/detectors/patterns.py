@@ -15,18 +15,20 @@ from codeeraser.scan.detectors.values import is_placeholder, is_secret
 from codeeraser.scan.lines import lines_holding
 from codeeraser.scan.rules import Rule
 
-_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-f]{2})$")
+_ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-f]{2}|\[[\d;]{0,12}[mK])$")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{48}")
 
 
 def find_by_pattern(rule: Rule, source: Source, hits: Sequence[int]) -> Iterator[Match]:
     check = _CHECKS[rule.check]
-    for start, end in lines_holding(source.text, hits):
+    for start, end in _stretches(source.text, hits, rule.reach):
         most = MOST_CANDIDATES * (1 + (end - start >> 20))
         for pattern in _patterns(rule):
             verdicts: dict[str, bool] = {}
-            for match in pattern.finditer(source.text, start, end):
+            for match in pattern.finditer(source.text, start, end + rule.reach):
+                if rule.reach and (match.start() > end or match.end() == end + rule.reach):
+                    break  # the next stretch's, or cut short
                 if match[0] not in verdicts or rule.check in _LOOK_AROUND:
                     verdicts[match[0]] = check(match)
                 if verdicts[match[0]]:
@@ -34,6 +36,15 @@ def find_by_pattern(rule: Rule, source: Source, hits: Sequence[int]) -> Iterator
                 if len(verdicts) > most or match.start() <= source.given_up_until:
                     source.overflowed = True
                     break
+
+
+def _stretches(text: str, hits: Sequence[int], reach: int) -> Iterator[tuple[int, int]]:
+    """Where matches may start. Lines within `reach` go together, so that none is read often."""
+    covered = -1
+    for start, end in lines_holding(text, hits):
+        if end > covered:
+            covered = end + reach
+            yield start, covered
 
 
 def find_by_users_pattern(rule: Rule, source: Source) -> Iterator[Match]:
@@ -74,7 +85,7 @@ def _value(match: re.Match[str]) -> str:
 def _is_token(match: re.Match[str]) -> bool:
     """It starts where a word does, and is not made up."""
     text, start = match.string, match.start()
-    before = text[max(0, start - 6) : start]
+    before = text[max(0, start - 14) : start]
     joined = before[-1:].isascii() and before[-1:].isalnum() and text[start].isalnum()
     if joined and not _ESCAPE.search(before) and not before.endswith("/bot"):
         return False

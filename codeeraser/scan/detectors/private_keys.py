@@ -21,10 +21,10 @@ _BOUNDARY = re.compile(
     r"(END|BEGIN) [A-Za-z0-9 ]{0,60}(?:KEY|key|CERTIFICATE)|Private-(?:MAC|Lines)"
 )
 _NOT_BODY = re.compile(
-    r"\\+[nrt]|&#x?\w{1,3};|<br ?/?>|%0[AD]|`n|DEK-Info: [\w-]+,\w+|Proc-Type: 4,ENCRYPTED"
-    r"|(?:Version|Comment): [^\r\n\\]{0,100}"
+    r"\\+(?:[nrt]|u000[aAdD]|x0[aAdD])|&#x?\w{1,3};|<br ?/?>|%0[AD]|`n|DEK-Info: [\w-]+,\w+"
+    r"|Proc-Type: 4,ENCRYPTED|(?:Version|Comment): [^\r\n\\]{0,100}"
 )
-_RUN = re.compile(r"(?:[A-Za-z0-9+/=]++|\\/)++")
+_RUN = re.compile(r"(?:[A-Za-z0-9+/=]++|\\/|\\u00(?:2[bBfF]|3[dD]))++")
 
 
 def find_private_keys(source: Source, hits: Sequence[int]) -> Iterator[Match]:
@@ -38,6 +38,8 @@ def find_private_keys(source: Source, hits: Sequence[int]) -> Iterator[Match]:
         boundary = _BOUNDARY.search(text, start, start + _LONGEST_KEY)
         end = boundary.start() if boundary else start + _LONGEST_KEY
         inside = _NOT_BODY.sub(lambda match: " " * len(match[0]), text[start:end])
+        if text.endswith("+-----", 0, header.start()):  # added lines, in a patch
+            inside = inside.replace("\n+", "\n ")
         if body := _body(inside, closed=bool(boundary and boundary[1] != "BEGIN")):
             yield Match(start + body[0], start + body[1], "private-key", header.start())
 

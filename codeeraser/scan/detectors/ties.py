@@ -1,6 +1,7 @@
 """The written forms that tie a value to its name, in any language or none."""
 
 import re
+from collections.abc import Iterator
 
 from codeeraser.scan.detectors.extents import (
     OPENING,
@@ -9,7 +10,7 @@ from codeeraser.scan.detectors.extents import (
     element_value,
     quoted_value,
 )
-from codeeraser.scan.filetypes import Dialect
+from codeeraser.scan.filetypes import Dialect, FileType
 from codeeraser.scan.lines import line_start
 
 # A quote may be escaped, as in a notebook or any other code inside a string.
@@ -17,20 +18,26 @@ _Q = r"""(?:\\{0,3}["'`]|&quot;)"""
 _S = r"[ \t]{0,80}+"
 _GAP = r"(?:\s|\\[nr]){0,160}+"
 _TYPE = r"(?:&(?:'static )?)?[A-Za-z][\w.]{0,30}+(?:[\[<][\w., ]{1,30}[\]>])?\??(?: \| \w{1,20})?"
+_COMMENT = rf"(?:\#[^\r\n]{{0,160}}+{_GAP})"
+_ATTRIBUTES = r"""(?:\ [\w:]{1,30}="[^"<>]{0,80}"){0,4}"""
+_DESCRIBING = r"(?i:type|description|noecho|required|m(?:in|ax)length|allowedpattern)"
 # pair      name: PASSWORD, value: x        element   <password>x</password>
 # typed     password: str = "x"             sign      password = x
 # argument  getenv("PASSWORD", "x")         call      setPassword("x")
-# space     --password x
+# item      - --password ⏎ - x
+# space     --password x                    declared  password: ⏎ type: string ⏎ default: x
 _TIE = re.compile(
-    rf"""(?P<pair>{_Q}?,?{_GAP}{_Q}?(?i:value|ParameterValue){_Q}?{_S}[:=]{_S})
-    |(?P<element>(?:</(?:key|name)>{_GAP}<(?:string|value)|{_Q}(?:>{_GAP}<value)?
-        |(?:\ [\w:]{{1,30}}="[^"<>]{{0,80}}"){{0,4}})>{_GAP}(?:<!\[CDATA\[)?
+    rf"""(?P<pair>{_Q}?,?{_GAP}{_COMMENT}?{_Q}?(?i:(?:android:|Parameter)?value){_Q}?{_S}[:=]{_S})
+    |(?P<declared>:{_GAP}(?:{_DESCRIBING}:[^\r\n]{{1,200}}+{_GAP}){{1,6}}[Dd]efault:{_S})
+    |(?P<element>(?:</(?:key|name)>{_GAP}<(?:string|value)|{_Q}>{_GAP}<value|{_Q}?{_ATTRIBUTES})
+        >{_GAP}(?:<!\[CDATA\[)?
         (?=[^<>\r\n]{{1,4096}}+(?:\s{{0,160}}</|(?<=\]\])>)))
     |(?P<typed>(?:\??{_S}:{_S}{_TYPE}|\ string|\ As\ String|\[\w{{0,20}}\]){_S}={_GAP}(?=\w?{_Q}))
     |(?P<sign>{_Q}?(?:\]|\*\*)?{_S}
-        (?::?:=|=>|[=!]==?|<-|(?:\?\??|\|\|)=|:-(?=\S)|=|:(?!:)(?:\*\*\ )?){_S})
+        (?::?:=|=>|[=!]==?|<-|(?:\?\??|\|\|)=|:-(?=\S)|=|\uff1a|:(?!:)(?:\*\*\ )?){_S})
     |(?P<argument>{_Q}(?:,{_GAP}(?:default{_S}[=:]{_S})?|\)\ \{{\ )(?=\w?{_Q}))
     |(?P<call>\({_S}(?=\w?{_Q}))
+    |(?P<item>(?:\r\n?|\n){_S}-\ )
     |(?P<space>[ \t]{{1,80}}+)""",
     re.VERBOSE,
 )
@@ -40,7 +47,10 @@ _YAML_BLOCK = re.compile(
     r"(?:[|>][-+]?)?[ \t]{0,80}(?:\r\n?|\n)([ \t]{1,160})"
     r"(\S{1,4096}+)(?<!:)[ \t]*+(?:\r\n?|\n|\Z)(?!\1\S)"
 )
-_BEFORE_QUOTE = re.compile(r"(?i)(?:^|[{;]|\b(?:define|set|with|login|encrypted|def))\s*\$?$")
+_BEFORE_QUOTE = re.compile(
+    r"(?i)(?:^|[{;]|\b(?:define|set|with|login|encrypted|def|(?:user|role) \w+))\s*\$?$|[{ ]:$"
+)
+_BEFORE_WORD = ("--", " -", "ENV ", "setenv ", "setx ", "set -x ", "config set ", "_header ")
 _LAST_WORD = re.compile(r"\S{1,512}+[ \t]*(?:[\r\n]|\Z)")
 _VALUE_FIRST = re.compile(
     r"""(?:- |\{\s*"?|\s)value"?\s?[:=]\s?(["']?)([^\s"']+)\1,?"""
@@ -50,40 +60,73 @@ _DIRECTIVES = ("requirepass", "masterauth", "rootpw", "bindpw", "auth_pass")
 _NAMES_A_PAIR = re.compile(r"""(?:name|key)"?\s?[:=]\s?["']?$""")
 # By far the commonest thing after `token =` in code.
 _VARIABLE = re.compile(r"[a-z_.]{0,40}+(?:[\s(\[,)]|None\b)")
-_TAKES_THE_VALUE = re.compile(r"(?:^|\.)(?:(?i:set|with|passw)\w*|equals\w*|Equals)$")
-# `hidden ? "password" : "text1"`, `"AWS::Api::Key": "…"` and `arn:…:secret:db-Ab12Cd`.
+_TAKES_THE_VALUE = re.compile(
+    r"(?:^|\.)(?:(?i:set|with|passw)\w*|equals\w*|Equals"
+    r"|(?i:(?:api|access|auth|bearer|client|consumer|secret)_?(?:key|secret|token)))$"
+)
+# `get("name", x)`, `set("section", "name", x)` and `["--name", x]`.
+_BEFORE_ARGUMENT = re.compile(r"""(?:\(\s*|\bset\(["'][\w.-]+["'], ?|["'](?=-))[\\"'`-]*$""")
+_HTML_ATTRIBUTE = re.compile(r"""\b(?:class|id|for|href|type)=["'][^"'<>]*$""")
+# A here-document of one word, and Ruby's `%q(x)`.
+_DELIMITED = re.compile(
+    r"""<<[<~-]?["']?(\w{1,30}+)["']?\s{1,160}+(?P<word>\S{1,4096}+)\s{1,160}+\1\b
+    |%[qQ][({\[](?P<inside>[^\s)}\]]{1,4096}+)[)}\]]""",
+    re.VERBOSE,
+)
+_IN_PROSE = re.compile(r"(?:is:?|\|) +")
+_LIST_ITEM = re.compile(rf"""{_S}(?:\r\n?|\n){_S}-\ (["']?)([^\s"']{{1,4096}}+)\1(?!\S)""")
+# With § for the name, as in `hidden ? "password" : "text1"`, `"AWS::Api::Key": "…"` and
+# `arn:…:secret:db-Ab12Cd`.
 _COLON_OF_ANOTHER = re.compile(r"""(?:\? ?["']§["'] ?|::§["']|:§(?=:$)):\s*$""")
 
 
-def value_after(text: str, start: int, end: int, dialect: Dialect) -> Value | None:
+def value_after(text: str, start: int, end: int, file: FileType) -> Value | None:
     """The value that is written after the name at `text[start:end]`."""
     if (tie := _TIE.match(text, end)) is None:
         return None
     form, at = tie.lastgroup, tie.end()
     if form == "space":
-        return _after_space(text, start, end, at, dialect)
+        return _after_space(text, start, end, at, file)
     if form == "element":
-        return element_value(text, at)
+        in_markup = _HTML_ATTRIBUTE.search(text, max(0, start - 80), start)
+        return None if in_markup else element_value(text, at)
     if form == "call":
         return quoted_value(text, at) if _TAKES_THE_VALUE.search(text[start:end]) else None
     if form == "argument":
-        before = text[max(0, start - 24) : start].rstrip("\"'`\\ \t\r\n-")
-        value = quoted_value(text, at) if before.endswith("(") else None
-        return value and value._replace(certain=bool(re.search("(?i)env|define", before)))
+        before = text[max(0, start - 40) : start]
+        value = quoted_value(text, at) if _BEFORE_ARGUMENT.search(before) else None
+        return value and value._replace(certain=bool(re.search("(?i)env|define", before[-24:])))
+    if form == "item":
+        is_option = text.endswith("- --", 0, start) and not text.startswith("-", at)
+        return next(values_listed(text, end), None) if is_option else None
     if ":" in tie[0] and _COLON_OF_ANOTHER.search(f"{text[max(0, start - 3) : start]}§{tie[0]}"):
         return None
-    if dialect is Dialect.CONFIG and (preamble := _YAML_PREAMBLE.match(text, at)):
+    return _after_sign(text, start, tie, file)
+
+
+def _after_sign(text: str, start: int, tie: re.Match[str], file: FileType) -> Value | None:
+    at, is_code = tie.end(), file.dialect is Dialect.CODE
+    if file.dialect is Dialect.CONFIG and (preamble := _YAML_PREAMBLE.match(text, at)):
         at = preamble.end()
         if ":" in tie[0] and (block := _YAML_BLOCK.match(text, at)):
             bare = Value(*block.span(2), quoted=False, certain=True)
             return quoted_value(text, bare.start) or bare
-    if dialect is Dialect.CODE and (wrap := _NEXT_LINE.match(text, at)):
+    if is_code and (wrap := _NEXT_LINE.match(text, at)):
         return quoted_value(text, wrap.end())
     if OPENING.match(text, at):
         return quoted_value(text, at)
-    if dialect is Dialect.CODE and _VARIABLE.match(text, at):
+    if is_code and _VARIABLE.match(text, at):
         return None
-    return bare_value(text, start, at, dialect, paired=form == "pair")
+    if is_code and (literal := _DELIMITED.match(text, at)):
+        return Value(*literal.span(literal.lastgroup or 0), quoted=True, certain=True)
+    return bare_value(text, start, at, file, paired=tie.lastgroup in ("pair", "declared"))
+
+
+def values_listed(text: str, at: int) -> Iterator[Value]:
+    """The items of the YAML list that starts on the line after `at`."""
+    while item := _LIST_ITEM.match(text, at):
+        yield Value(*item.span(2), quoted=bool(item[1]), certain=False)
+        at = item.end()
 
 
 def value_before(text: str, start: int) -> Value | None:
@@ -94,17 +137,24 @@ def value_before(text: str, start: int) -> Value | None:
     return Value(*pair.span(2), quoted=bool(pair[1]), certain=False) if pair else None
 
 
-def _after_space(text: str, start: int, end: int, at: int, dialect: Dialect) -> Value | None:
+def _after_space(text: str, start: int, end: int, at: int, file: FileType) -> Value | None:
     if OPENING.match(text, at):
         return quoted_value(text, at) if _takes_quote(text, start, end) else None
+    # `The password is x`, and a row of a table.
+    is_password = file.dialect is Dialect.PROSE and text[start:end].lower() == "password"
+    if is_password and (link := _IN_PROSE.match(text, at)):
+        at = link.end()
+        value = quoted_value(text, at) or bare_value(text, start, at, file, paired=False)
+        return value and value._replace(certain=False)
     # Java's properties and many .conf files need no sign.
+    indent = text[line_start(text, start, start - 80) : start]
     is_setting = (
-        dialect is Dialect.CONFIG
-        and line_start(text, start, start - 1) == start
+        file.dialect is Dialect.CONFIG
+        and (not indent or (indent.isspace() and not file.grammar))
         and _LAST_WORD.match(text, at)
     )
     if is_setting or _takes_word(text, start, end):
-        return bare_value(text, start, at, dialect, paired=False)
+        return bare_value(text, start, at, file, paired=False)
     return None
 
 
@@ -122,7 +172,11 @@ def _takes_word(text: str, start: int, end: int) -> bool:
     """Whether a space is enough after this name: an option, a Dockerfile's ENV, a directive."""
     before = text[max(0, start - 80) : start]
     return (
-        before.endswith(("--", " -", "ENV ", "setenv ", "setx ", "config set "))
+        before.endswith(_BEFORE_WORD)
+        or (before.endswith(":") and "config set //" in before)
         or text[start:end] in _DIRECTIVES
-        or (text[start:end] == "password" and bool(re.search(r"\blogin\s+\S+\s+$", before)))
+        or (
+            text[start:end] == "password"
+            and bool(re.search(r"\b(?:login|machine)\s+\S+\s+$", before))
+        )
     )

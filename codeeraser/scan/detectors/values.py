@@ -21,6 +21,7 @@ _TEMPLATE = re.compile(
 )
 _REFERENCE = re.compile(
     r"""[a-z][a-z0-9+.-]*://|(?:arn|urn|vault|env|file|ssm|kms|secretsmanager|classpath|ref\+\w+):
+    |(?:workspace|npm|link|github):|/etc/
     |ENC[(\[]|\{cipher\}|\$ANSIBLE_VAULT|projects/[\w-]+/|@Microsoft\.KeyVault|encrypted:
     |(?:process\.env|os\.environ|var|local|data|module|secrets|self|this|config|settings)\.\w
     |(?:~|\.\.?|\$\w+)[/\\]|[A-Za-z]:\\|/(?:[a-z_.][\w.-]*/)+[\w.-]*$|/[a-z_-]+$
@@ -53,7 +54,7 @@ _STOCK_WORDS = word_set(
     "wrong bad new old user username value string text hidden masked required optional none null "
     "nil undefined true false yes no default empty unset unknown disabled enabled boolean number "
     "integer object include omit same origin access refresh bearer basic client always never "
-    "prompt random generate generated encrypted inherit write read"
+    "prompt random generate generated encrypted inherit write read latest compat"
 )
 _STOCK_RUN = re.compile(f"(?:{'|'.join(sorted(_STOCK_WORDS))}){{1,6}}")
 _SECRET_WORDS = word_set("password passwd pwd pass passphrase secret token key")
@@ -69,9 +70,10 @@ _STRONG_PASSWORD = re.compile(
 _SYMBOL = re.compile(r"[!@#$%^&*+?~=]")
 
 
-# Bits of code: a keyword argument, a regular expression, a tokenizer's special token.
+# Bits of code: a keyword argument, a special token, a CSS rule, a regular expression.
 _CODE = re.compile(
     r"""[A-Za-z_][a-z_]{2,}\w*==?(?:[A-Za-z][a-z_.]*|\d{1,3}|["'].*)$|[a-z_]+=$|<\|?[a-z/_].*>$
+    |[a-z-]+\d?(?:\([^()]*\))?\{[a-z-]+:
     |.*(?:\(\?[:=]\S+\)|\[\^?\\[wWsSd]|\\[wsd][*+{]\S*[\\)$]|[aA0]-[zZ9f]\S*\])""",
     re.VERBOSE,
 )
