@@ -1,5 +1,6 @@
 """Changing the baseline: accepting what is there today, and marking what is not a secret."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -46,8 +47,12 @@ def update_baseline(
         if not finding.allowed and (wanted or item.hash in baseline.items):
             current.setdefault(item.hash, item)
 
+    folders = [path.resolve() for path in paths]
+
     def is_gone(item: Item) -> bool:
-        looked = item.path in read or not (paths or (settings.root / item.path).exists())
+        file = settings.root / item.path
+        asked = not folders or any(map(file.is_relative_to, folders))
+        looked = item.path in read or (asked and not os.path.lexists(file))
         return item.mark is Mark.ALLOWED and looked and item.hash not in current
 
     kept = {name: item for name, item in baseline.items.items() if not is_gone(item)}

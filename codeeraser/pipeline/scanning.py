@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from codeeraser.config import Settings
+from codeeraser.errors import CodeEraserError
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
 from codeeraser.scan.allowlist import Allowlist
@@ -32,17 +33,10 @@ def scan_paths(
     paths: Sequence[Path], settings: Settings, scope: Scope, *, personal: bool, progress: Progress
 ) -> Iterator[Result]:
     """Results as the scanner gives them: no baseline is applied, and no file name is masked."""
-    paths = paths or [Path()]
-    excluded = exclusion(settings.exclude, settings.root)
-    if scope is Scope.STAGED:
-        items = list_staged(paths, excluded)
-    elif scope is Scope.FILES:
-        items = list_files(paths, settings.root, excluded)
-    else:
-        history = list_history(paths, excluded)
-        # A path that only the history has is no mistake.
-        present = [p for p in paths if p.exists() or not _in_history(p, history)]
-        items = list_files(present, settings.root, excluded) + history
+    try:
+        items = _items(paths, settings, scope)
+    except CodeEraserError as error:  # it may name a path
+        raise CodeEraserError(Masker(Scanner(settings.rules), ()).path(str(error))) from None
     seen: set[Skipped] = set()
     for result in scan_entries(items, Job(settings.rules, personal), settings.jobs, progress):
         for item in with_warning(result):
@@ -98,6 +92,19 @@ def collect(
         if isinstance(item, Document) and path != item.path:
             item = replace(item, findings=tuple(replace(f, path=path) for f in item.findings))
         yield replace(item, path=path)
+
+
+def _items(paths: Sequence[Path], settings: Settings, scope: Scope) -> list[Entry | Skipped]:
+    excluded = exclusion(settings.exclude, settings.root)
+    if scope is Scope.STAGED:
+        return list_staged(paths, excluded)
+    paths = paths or [Path()]
+    if scope is Scope.FILES:
+        return list_files(paths, settings.root, excluded)
+    history = list_history(paths, excluded)
+    # A path that only the history has is no mistake.
+    present = [p for p in paths if p.exists() or not _in_history(p, history)]
+    return list_files(present, settings.root, excluded) + history
 
 
 def _read_again(entry: Entry) -> Document | Skipped:

@@ -1,6 +1,7 @@
 """From a file's bytes to its text, however it was saved."""
 
 import codecs
+import re
 
 # How much of a file decides whether it is text.
 HEAD_BYTES = 8192
@@ -12,16 +13,30 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_WIDE = re.compile(rb"(?:\xff\xfe)?(?:[\t\n\r -~]\0){4}")
+_NARROW = re.compile(rb"[\t\n\r -~]{12,}+(?<=\n)")
 _CONTROLS = bytes([*range(7), *range(14, 27), *range(28, 32)])
 
 
 def decode(data: bytes) -> str | None:
     """The text without BOM and with its own line ends, or None for a binary file."""
+    if seam := _start_of_wide_end(data):
+        return _narrow(data[:seam]) + data[seam:].decode("utf-16-le", "replace").lstrip("\ufeff")
     encoding = _encoding(data[:HEAD_BYTES])
     if encoding is None:
         return None
-    if encoding != "utf-8":
-        return data.decode(encoding, errors="replace")
+    if encoding == "utf-8":
+        return _narrow(data)
+    seam = _start_of_narrow_end(data)
+    return data[:seam].decode(encoding, errors="replace") + data[seam:].decode()
+
+
+def is_binary(head: bytes) -> bool:
+    head = head[:HEAD_BYTES]
+    return _encoding(head) is None and not _start_of_wide_end(head)
+
+
+def _narrow(data: bytes) -> str:
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
         return data.decode()
@@ -29,8 +44,20 @@ def decode(data: bytes) -> str | None:
         return data.decode("latin-1")
 
 
-def is_binary(head: bytes) -> bool:
-    return _encoding(head[:HEAD_BYTES]) is None
+def _start_of_wide_end(data: bytes) -> int:
+    """Where UTF-16 follows lines of UTF-8, as `>>` leaves it in Windows PowerShell; else 0."""
+    if (zero := data.find(0)) < 0:
+        return 0
+    seam = data.rfind(b"\n", 0, zero) + 1
+    is_wide = _WIDE.match(data, seam) and _encoding(data[seam : seam + HEAD_BYTES])
+    return seam if is_wide and not data.startswith(tuple(mark for mark, _ in _MARKS)) else 0
+
+
+def _start_of_narrow_end(data: bytes) -> int:
+    """Where lines of ASCII follow UTF-16, as `>>` leaves them in other shells; else the end."""
+    seam = data.rfind(0) + 1
+    seam += seam % 2
+    return seam if seam and _NARROW.fullmatch(data, seam) else len(data)
 
 
 def _encoding(head: bytes) -> str | None:

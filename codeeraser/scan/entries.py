@@ -73,6 +73,10 @@ def read_files(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
             yield unreadable(entry.path, error)
 
 
+def no_such_path(path: str) -> CodeEraserError:
+    return CodeEraserError(f"There is no file or folder {path}. Check the path.")
+
+
 def too_large(path: str) -> Skipped:
     return Skipped(path, f"larger than {LARGEST_FILE >> 20} MB", failed=True)
 

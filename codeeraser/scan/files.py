@@ -5,8 +5,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from codeeraser.errors import CodeEraserError
-from codeeraser.scan.entries import EXCLUDED, Entry, shown_path, unreadable
+from codeeraser.scan.entries import EXCLUDED, Entry, no_such_path, shown_path, unreadable
 from codeeraser.scan.ignores import Ignores
 from codeeraser.scan.records import Skipped
 
@@ -35,7 +34,7 @@ def _listed(path: Path, root: Path, excluded: Callable[[str], bool]) -> Iterator
         if os.path.islink(path):  # noqa: PTH114 (Path.is_symlink can raise)
             yield Skipped(shown, _LINK)
         elif isinstance(error, FileNotFoundError | NotADirectoryError):
-            raise CodeEraserError(f"There is no file or folder {shown}. Check the path.") from None
+            raise no_such_path(shown) from None
         else:
             yield unreadable(shown, error)
         return
@@ -45,10 +44,14 @@ def _listed(path: Path, root: Path, excluded: Callable[[str], bool]) -> Iterator
         yield Skipped(shown, EXCLUDED)
     elif not stat.S_ISREG(status.st_mode):
         yield Skipped(shown, f"{_SPECIAL}; to scan a pipe, pass - and use standard input", True)
-    elif path.is_symlink() and not path.resolve().is_relative_to(root):
+    elif path.is_symlink() and _leads_out(path, root):
         yield Skipped(shown, f"{_LINK} that leads out of the tree")
     else:
         yield Entry(shown, status.st_size)
+
+
+def _leads_out(link: Path, root: Path) -> bool:
+    return link.parent.resolve().is_relative_to(root) and not link.resolve().is_relative_to(root)
 
 
 def _walk(top: str, excluded: Callable[[str], bool]) -> Iterator[Entry | Skipped]:

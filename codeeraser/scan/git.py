@@ -2,11 +2,22 @@
 
 import os
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, shown_path, too_large
+from codeeraser.scan.decoding import HEAD_BYTES, is_binary
+from codeeraser.scan.entries import (
+    BINARY,
+    EXCLUDED,
+    LARGEST_FILE,
+    Entry,
+    no_such_path,
+    shown_path,
+    too_large,
+)
+from codeeraser.scan.filetypes import file_type
 from codeeraser.scan.records import Skipped
 
 # A repository's own configuration must not start a program, fetch, or hide an object.
@@ -21,9 +32,7 @@ Change = tuple[str | None, bytes, str, str]  # commit, mode, blob, path
 
 
 def git(folder: str, *arguments: str, feed: bytes = b"", index: str | None = None) -> bytes:
-    variables = {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES} | _VARIABLES
-    if index:
-        variables["GIT_INDEX_FILE"] = index
+    variables = _variables() | ({"GIT_INDEX_FILE": index} if index else {})
     try:
         command = [*_GIT, "-C", folder, *arguments]
         done = subprocess.run(command, input=feed, capture_output=True, env=variables)
@@ -39,28 +48,38 @@ def git(folder: str, *arguments: str, feed: bytes = b"", index: str | None = Non
 
 
 def list_staged(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list[Entry | Skipped]:
-    """The index's version of each file that the next commit adds or changes."""
+    """The index's version of each file that the next commit adds or changes.
+
+    Without paths that is the whole index, which a commit takes in wherever it is made from.
+    """
     items: list[Entry | Skipped] = []
-    for top, inside in _by_repository(paths, "--staged").items():
+    for top, inside in _by_repository(paths or [_top(Path.cwd()) or Path()], "--staged").items():
         try:
-            base = git(top, "rev-parse", "--verify", "HEAD^{tree}")
+            base = git(top, "rev-parse", "--verify", "HEAD^{tree}").decode().strip()
         except CodeEraserError:  # before the first commit
-            base = git(top, "hash-object", "-t", "tree", "--stdin")
+            base = git(top, "hash-object", "-t", "tree", "--stdin").decode().strip()
         # `git commit -a` and `git commit FILE` give their hook an index of their own.
         index = os.environ.get("GIT_INDEX_FILE") if Path.cwd().is_relative_to(top) else None
-        options = "--cached", "--ita-invisible-in-index", *_RAW, base.decode().strip()
+        for name in inside:
+            known = "ls-files", f"--with-tree={base}", "--", name
+            if not os.path.lexists(f"{top}/{name}") and not git(top, *known, index=index):
+                raise no_such_path(shown_path(f"{top}/{name}"))
+        options = "--cached", "--ita-invisible-in-index", *_RAW, base
         raw = git(top, "diff-index", *options, "--", *inside, index=index)
-        items += _entries(top, _changes(raw), excluded, each_blob_once=False)
+        items += _entries(top, _changes(raw), excluded)
     return items
 
 
 def list_history(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list[Entry | Skipped]:
-    """Each blob that any branch, tag or stash has held, once, from the oldest to the newest."""
+    """Each blob that any branch, tag or stash has held, from the oldest to the newest."""
     items: list[Entry | Skipped] = []
     for top, inside in _by_repository(paths, "--history").items():
-        commits = git(top, "rev-list", "--all", "--reverse", "--topo-order")
+        # Only the latest stash has a ref.
+        stashes = git(top, "rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
+        order = "--reverse", "--topo-order"
+        commits = git(top, "rev-list", "--all", *order, "--stdin", feed=stashes)
         raw = git(top, "diff-tree", "--stdin", "--root", "-m", *_RAW, "--", *inside, feed=commits)
-        items += _entries(top, _changes(raw), excluded, each_blob_once=True)
+        items += _entries(top, _changes(raw), excluded)
         if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
             reason = "older history is missing from this shallow clone; run `git fetch --unshallow`"
             items.append(Skipped(shown_path(top), reason, failed=True))
@@ -78,12 +97,28 @@ def read_blobs(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
         at += entry.size + 1
 
 
+def _variables() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES} | _VARIABLES
+
+
+def _head(top: str, blob: str) -> bytes:
+    command = [*_GIT, "-C", top, "cat-file", "blob", blob]
+    with subprocess.Popen(command, stdout=PIPE, stderr=DEVNULL, env=_variables()) as process:
+        return process.stdout.read(HEAD_BYTES) if process.stdout else b""
+
+
+def _top(path: Path) -> Path | None:
+    return next((p for p in (path, *path.parents) if os.path.lexists(p / ".git")), None)
+
+
 def _by_repository(paths: Sequence[Path], option: str) -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = {}
     for given in paths:
         # The path itself may be long deleted.
         path = given.resolve()
-        top = next((p for p in (path, *path.parents) if os.path.lexists(p / ".git")), None)
+        top = _top(path)
+        if top is None and given.is_symlink():  # stored as a link, though it leads outside
+            path, top = given.parent.resolve() / given.name, _top(given.parent.resolve())
         if top is None:
             raise CodeEraserError(
                 f"{option} needs a git repository, and {shown_path(given)} is not in one. "
@@ -105,18 +140,20 @@ def _changes(raw: bytes) -> Iterator[Change]:
 
 
 def _entries(
-    top: str, changes: Iterator[Change], excluded: Callable[[str], bool], *, each_blob_once: bool
+    top: str, changes: Iterator[Change], excluded: Callable[[str], bool]
 ) -> list[Entry | Skipped]:
     skipped: dict[str, Skipped] = {}
-    wanted: dict[str, Entry] = {}
+    wanted: dict[Hashable, Entry] = {}
     for commit, mode, blob, name in changes:
-        if each_blob_once and blob in wanted:
+        # An old blob is read once, unless a new name changes how it is read.
+        identity = (blob, file_type(name, "")) if commit else name
+        if identity in wanted:
             continue
         path = shown_path(f"{top}/{name}")
         if reason := _NOT_FILES.get(mode) or (excluded(path) and EXCLUDED):
             skipped[path] = Skipped(path, reason)
         else:
-            wanted[blob if each_blob_once else path] = Entry(path, 0, top, blob, commit)
+            wanted[identity] = Entry(path, 0, top, blob, commit)
     names = "".join(f"{entry.blob}\n" for entry in wanted.values()).encode()
     sizes = git(top, "cat-file", "--batch-check=%(objectsize)", feed=names).splitlines()
     items: list[Entry | Skipped] = list(skipped.values())
@@ -124,7 +161,8 @@ def _entries(
         if not size.isdigit():
             items.append(Skipped(entry.path, "unmerged, or missing from this clone", failed=True))
         elif int(size) > LARGEST_FILE:
-            items.append(too_large(entry.path))
+            binary = is_binary(_head(top, str(entry.blob)))
+            items.append(Skipped(entry.path, BINARY) if binary else too_large(entry.path))
         else:
             items.append(entry._replace(size=int(size)))
     return items

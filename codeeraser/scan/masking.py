@@ -1,14 +1,14 @@
 """Keeping secrets out of the two things that a report quotes: excerpts and file names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from codeeraser.plain import Plain
 from codeeraser.scan.detectors.names import Kind
 from codeeraser.scan.detectors.values import is_secret
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.lines import line_start
+from codeeraser.scan.lines import line_end, line_start
 from codeeraser.scan.records import Category, Document, Finding
 
 MASK = "********"
@@ -19,36 +19,47 @@ _PIECE = 8
 _HIDDEN = "\ud800"  # stands for a masked character; no decoded text holds a lone surrogate
 _HIDDEN_RUN = re.compile(f"{_HIDDEN}+")
 _WORD = re.compile(rf"""[^\s"'`=:,;()\[\]{{}}<>\\{_HIDDEN}]+""")
-_PERSONAL = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d")
+_PERSONAL = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d|\d{4}")
+# A separator, or the space after a closing quote or after `name=value`.
+_END_OF_A_VALUE = re.compile(r"""[,;&|]|(?:["'`]|[=:][^\s=:,;&|]++)(?=\s++(?![=:]))""")
+# A URL's host and path, then quotes and brackets.
+_CLOSERS = re.compile(r"""(?:@[\w./:-]++(?=[\s"'`?]))?[\\"'`)\]},;]{0,4}""")
 
 
 class Surroundings(NamedTuple):
-    """The text on a finding's line, on each side of it, with its document's findings blanked."""
+    """What leads up to a finding on its line, and what closes it, with other findings blanked."""
 
     before: Plain
     after: Plain
 
 
 def surroundings(document: Document, index: int) -> Surroundings:
+    """Other values on the line are left out: one may be a secret that no rule can tell."""
     text, findings = document.text.reveal(), document.findings
     start, end = findings[index].span
     first = line_start(text, start, start - _BEFORE)
-    last = end + len(re.split(r"[\r\n]", text[end : end + _AFTER], maxsplit=1)[0])
-    before, after = list(text[first:start]), list(text[end:last])
-    for other in findings[max(0, index - _BEFORE) : index + _AFTER]:
-        for side, origin in ((before, first), (after, end)):
-            low, high = max(0, other.span[0] - origin), min(len(side), other.span[1] - origin)
-            if low < high:
-                side[low:high] = _HIDDEN * (high - low)
-    left, right = "".join(before), "".join(after)
-    # Half a word cannot be judged, so it is not shown.
-    if first and text[first - 1] not in "\r\n":
-        left = "..." + left[cut.end() if (cut := _WORD.match(left)) else 0 :]
-    if last < len(text) and text[last] not in "\r\n":
-        right = (
-            right[: len(right) - (cut.end() if (cut := _WORD.match(right[::-1])) else 0)] + "..."
-        )
-    return Surroundings(Plain(left.lstrip()), Plain(right.rstrip()))
+    before = _blanked(text, first, start, findings[max(0, index - _BEFORE) : index])
+    later = findings[index + 1 : index + _AFTER]
+    after = _blanked(text, end, min(line_end(text, end), end + _AFTER), later)
+
+    cut = max((match.end() for match in _END_OF_A_VALUE.finditer(before)), default=0)
+    if cut:
+        before = "..." + before[cut:]
+    elif first and text[first - 1] not in "\r\n":
+        # Half a word cannot be judged, so it is not shown.
+        before = "..." + re.sub(r"^\S*", "", before)
+    closers = match[0] if (match := _CLOSERS.match(after)) else ""
+    more = "..." if after[len(closers) :].strip() else ""
+    return Surroundings(Plain(before.lstrip()), Plain(closers + more))
+
+
+def _blanked(text: str, start: int, end: int, findings: Sequence[Finding]) -> str:
+    characters = list(text[start:end])
+    for finding in findings:
+        low, high = max(start, finding.span[0]) - start, min(end, finding.span[1]) - start
+        if low < high:
+            characters[low:high] = _HIDDEN * (high - low)
+    return "".join(characters)
 
 
 class Masker:
@@ -60,9 +71,8 @@ class Masker:
         self._pieces = {
             value[at : at + _PIECE]
             for value, category in categories.items()
-            for at in range(
-                max(1, len(value) - _PIECE + 1) if category is Category.CREDENTIAL else 0
-            )
+            if category is Category.CREDENTIAL
+            for at in range(max(1, len(value) - _PIECE + 1))
         }
         self._lengths = {len(piece) for piece in self._pieces}
         # A folder that shares its name with the password `postgres` gives nothing away.
@@ -88,6 +98,7 @@ class Masker:
         return _masked(text, spans)
 
     def path(self, path: str) -> str:
+        """A file's name, or a message that holds one."""
         found = self._scanner.scan_text(path, "", personal=False).findings
         spans = [finding.span for finding in found]
         spans += [

@@ -57,13 +57,14 @@ def command(
         raise click.UsageError("--staged does not go with --history or --update-baseline.")
     if from_input and (len(paths) > 1 or staged or history or update_baseline):
         raise click.UsageError("Standard input is scanned alone: no other path, git or baseline.")
+    if from_input and not sys.stdin:
+        raise click.UsageError("Standard input is closed. Pipe the text in, or name a file.")
     if not_a_secret is not None and (paths or staged or history or update_baseline):
         raise click.UsageError("--not-a-secret names its own file, and scans nothing else.")
     settings = load_settings(None, personal=personal or None, **flags)
     settings = replace(settings, exclude=settings.exclude + exclude)
     scope = Scope.STAGED if staged else Scope.HISTORY if history else Scope.FILES
-    # A commit takes in the whole index, wherever it is made from.
-    places = [Path(path) for path in paths] or ([settings.root] if staged else [])
+    places = [Path(path) for path in paths]
 
     if not_a_secret is not None:
         return _mark(not_a_secret, settings)
