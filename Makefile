@@ -7,8 +7,9 @@ demo: .venv/.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" codeeraser demo
 	@echo 'To have codeeraser on your PATH, first run: . $(BIN)/activate'
 
+# If the editors cannot be installed, their tests fail and the others still run.
 test: .venv/.installed
-	scripts/editor-tools.sh
+	-scripts/editor-tools.sh
 	$(BIN)/pytest --durations=8
 
 lint: .venv/.installed
