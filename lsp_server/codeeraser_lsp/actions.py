@@ -113,7 +113,7 @@ class Actions:
             raise CodeEraserError("No environment lookup fits there. Edit it by hand.")
         files = self._workspace.everything(buffer.project)
         copies = sum(s.fingerprint == spot.fingerprint for file in files for s in file.spots)
-        warning = _ONLY_COPY.get(buffer.project.standing(spot).verdict.status)
+        warning = _ONLY_COPY.get(_stake(buffer.project, spot))
         if warning and copies == 1 and not await self._editor.confirm(warning, "Replace anyway"):
             return
         if buffer.version != version or self._workspace.buffer(buffer.uri) is not buffer:
@@ -128,12 +128,18 @@ class Actions:
         if project.faults:
             raise CodeEraserError(project.faults[0])
         question = "The model has memorized this value. Once marked, it is never probed or erased."
-        memorized = project.standing(spot).verdict.status is Status.MEMORIZED
+        memorized = _stake(project, spot) in (Status.MEMORIZED, Status.ERASED)
         if memorized and not await self._editor.confirm(question, "Mark anyway"):
             return
         mark_not_secret(spot.finding, project.settings)
         self._workspace.refresh()
         self._editor.say(f"Marked as not a secret in {project.settings.baseline.name}. Commit it.")
+
+
+def _stake(project: Project, spot: Spot) -> Status:
+    """An edit above an erased secret makes it unprobed, but the next adapter still needs it."""
+    status = project.standing(spot).verdict.status
+    return Status.ERASED if status is not Status.MEMORIZED and project.erasure(spot) else status
 
 
 def _spot(buffer: Buffer, target: tuple[object, ...]) -> Spot:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from codeeraser.errors import CodeEraserError
 from codeeraser_lsp.editor import Editor
 from codeeraser_lsp.project import Project
 from codeeraser_lsp.spots import Scanned
@@ -44,6 +45,20 @@ class Folder:
         if self._due and not self.sweeping and time.monotonic() >= self._rest_until:
             self._due = False
             self._task = self._editor.spawn(self._run_sweep())
+
+    async def catch_up(self) -> None:
+        """Returns after a whole sweep that began after the call."""
+        await self._idle()
+        self._due, self._rest_until = self.project.in_workspace, 0.0
+        self.sweep_if_due()
+        await self._idle()
+        if not self.swept:
+            raise CodeEraserError(f"{self.project.folder.name} was not scanned in full. Try again.")
+
+    async def _idle(self) -> None:
+        # Starting over replaces the task.
+        while self._task and not self._task.done():
+            await asyncio.wait([self._task])
 
     def close(self) -> None:
         if self._task:

@@ -19,6 +19,10 @@ _MEANINGS = {
     Status.ERASED: "With the adapter on, the model no longer gives this secret away. "
     "The base weights still hold it",
 }
+_NOT_GATED_HERE = (
+    "The base weights hold this secret. An adapter erased it, but has not been checked after the "
+    "text that stands before it here"
+)
 
 
 def hover_text(spot: Spot, standing: Standing, project: Project) -> str:
@@ -26,10 +30,12 @@ def hover_text(spot: Spot, standing: Standing, project: Project) -> str:
     verdict, probing = standing.verdict, standing.probing
     title = f"{escaped(description(spot, project))}: {verdict.status.replace('-', ' ')}."
     reason = f": {escaped(verdict.reason)}" if verdict.reason else ""
-    paragraphs = [
-        f"**{title}** {_MEANINGS[verdict.status]}{reason}.",
-        f"**What to do:** {next_step(spot.finding, verdict.status)}.",
-    ]
+    meaning, step = _MEANINGS[verdict.status] + reason, next_step(spot.finding, verdict.status)
+    if verdict.status is not Status.ERASED and (erasure := project.erasure(spot)):
+        verify = code(f"codeeraser verify --adapter {project.shortened(erasure.folder)}")
+        meaning = _NOT_GATED_HERE
+        step = f"{next_step(spot.finding, Status.UNPROBED)}; then run {verify}, or erase it again"
+    paragraphs = [f"**{title}** {meaning}.", f"**What to do:** {step}."]
     if probing:
         facts = [
             *_figures(verdict, probing.thresholds),

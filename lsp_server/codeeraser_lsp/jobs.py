@@ -74,7 +74,7 @@ class Jobs:
         paths = [buffer.name] if buffer else self._all_paths(project)
         reply = await self._queue(project, _PROBING, Order("probe", *_model_of(project), paths))
         if reply.kind == "done":
-            files = [buffer.scanned] if buffer else self._workspace.everything(project)
+            files = [buffer.scanned] if buffer else await self._workspace.latest(project)
             reply = Reply("done", _summary(project, files))
         self._tell(reply)
 
@@ -96,8 +96,9 @@ class Jobs:
             order, yes = order._replace(may_lose=reply.fingerprints), "Erase anyway"
             question = (
                 f"Of the secrets erased earlier, {len(reply.fingerprints)} cannot be found in the "
-                "files or in git's history. With the new adapter, the model could type those "
-                "again. To keep them erased, cancel, and restore or open their files."
+                "files or in git's history, after the text that the model knows them by. With the "
+                "new adapter, the model could type those again. To keep them erased, cancel, and "
+                "restore or open their files."
             )
 
     def _all_paths(self, project: Project) -> list[str]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from codeeraser.config import SETTINGS_FILE, Settings, default_paths, load_settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key, load_key
-from codeeraser.ledger import LEDGER_FILE, Ledger, Standing, read_ledger
+from codeeraser.ledger import LEDGER_FILE, Erasure, Ledger, Standing, read_ledger
 from codeeraser.pipeline.reporting import is_wanted
 from codeeraser.plain import Plain
 from codeeraser.scan import detect_secrets_baseline
@@ -23,7 +23,7 @@ from codeeraser_lsp.options import Options
 from codeeraser_lsp.spots import Scanned, Spot, Spotter
 
 T = TypeVar("T")
-Stamp = tuple[int, int, int] | None
+Stamp = tuple[int, int, int, int] | None
 
 
 class Change(Enum):
@@ -36,7 +36,8 @@ def file_stamp(path: Path) -> Stamp:
         status = path.stat()
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    # `cp -p` keeps the time of modification, and `chmod` changes only the other one.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Project:
@@ -62,6 +63,11 @@ class Project:
 
     def standing(self, spot: Spot) -> Standing:
         return self._view.standing(spot.fingerprint, spot.context)
+
+    def erasure(self, spot: Spot) -> Erasure | None:
+        """The one that covers this value, even if not after the text that it stands after here."""
+        erasure = None if self._view.stale else self._view.erasure
+        return erasure if erasure and spot.fingerprint in erasure.verdicts else None
 
     def listed(self, scanned: Scanned) -> list[tuple[Spot, Standing]]:
         """What `scan` would list."""

@@ -74,6 +74,12 @@ class Workspace:
                 if path not in opened and self._owner(path) is folder:
                     yield scanned
 
+    async def latest(self, project: Project) -> list[Scanned]:
+        """Everything, once the disk has been looked at again: for a count that must miss none."""
+        if folder := self._folders.get(project.folder):
+            await folder.catch_up()
+        return list(self.everything(project))
+
     def set_folders(self, paths: Sequence[Path]) -> None:
         for path, folder in list(self._folders.items()):
             if not (path in paths and folder.project.in_workspace):

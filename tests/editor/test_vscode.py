@@ -105,12 +105,14 @@ def test_an_untrusted_workspace_starts_nothing_of_its_own(
         folder.mkdir(parents=True)
     own.write_text(f"#!/bin/sh\ntouch '{ran}'\n")
     own.chmod(0o755)
+    (on_path / "codeeraser").symlink_to(own)
     (workspace / ".vscode/settings.json").write_text(json.dumps({"codeeraser.path": str(own)}))
 
     file = workspace / "app/db.py"
     with vscode(tools, vsix, home, file, workspace, path=on_path, trusted=False) as page:
         toasts = page.locator(".notifications-toasts")
         expect(toasts).to_contain_text("pip install")
+        (on_path / "codeeraser").unlink()
         (on_path / "codeeraser").symlink_to(program)
         toasts.get_by_role("button", name="Try Again").click()
         expect(page.locator(".squiggly-warning")).to_have_count(2)

@@ -1,6 +1,7 @@
 """The server without a model."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -81,6 +82,20 @@ def test_files_that_change_on_disk_are_scanned_again(start, folder, fake):
     client.notify("workspace/didChangeWatchedFiles", changes=changes)
     assert client.sees(old) == []
     assert client.sees(new, "unprobed")
+
+
+def test_a_file_that_is_overwritten_with_its_size_and_time_kept_is_scanned_again(
+    start, folder, fake
+):
+    file, text = folder / "app.py", f'token = "{fake()}"\n'
+    file.write_text(" " * len(text))
+    before = file.stat()
+    client = start(folder)
+    client.scanned()
+    file.write_text(text)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    client.notify("workspace/didChangeWatchedFiles", changes=[{"uri": file.as_uri(), "type": 2}])
+    assert client.sees(file, "unprobed")
 
 
 def test_each_folder_has_its_own_settings_and_can_come_and_go(start, tmp_path, fake):

@@ -52,6 +52,41 @@ REWRITTEN = [
         'fn f() { let key = &std::env::var("KEY").expect("KEY is not set"); }',
     ),
     ("a.sh", "export GH_TOKEN=§\n", 'export GH_TOKEN="${GH_TOKEN:?}"\n'),
+    # The system's variables, and those that the file has a use for.
+    ("a.py", 'import os\npwd = "§"\n', 'import os\npwd = os.environ["PWD_SECRET"]\n'),
+    ("a.rb", "a = ENV['KEY']\nkey = '§'\n", "a = ENV['KEY']\nkey = ENV.fetch(\"KEY_2\")\n"),
+    (
+        "a.sh",
+        'f "a ${GITHUB_TOKEN:?}" "b §"\n',
+        'f "a ${GITHUB_TOKEN:?}" "b ${GITHUB_TOKEN_2:?}"\n',
+    ),
+    ("a.sh", 'GITHUB_TOKEN=$1\nf "§"\n', 'GITHUB_TOKEN=$1\nf "${GITHUB_TOKEN_2:?}"\n'),
+    ("a.py", 'import os\nKEY="§"\n', 'import os\nKEY=os.environ["KEY"]\n'),
+    # A fallback.
+    ("a.py", 'import os\nkey = os.getenv("GH", "§")\n', 'import os\nkey = os.environ["GH"]\n'),
+    ("a.rb", "key = ENV.fetch('GH', '§')\n", 'key = ENV.fetch("GH")\n'),
+    # A part of a string.
+    ("a.js", 'f({a: "token §"});', 'f({a: "token " + process.env.A_SECRET});'),
+    (
+        "a.js",
+        'a = "token §" // b\n  .trim();',
+        'a = ("token " + process.env.A_SECRET) // b\n  .trim();',
+    ),
+    (
+        "a.go",
+        'package a // b\n\nvar key = "§"\n',
+        'package a // b\n\nimport "os"\n\nvar key = os.Getenv("KEY")\n',
+    ),
+    (
+        "a.py",
+        'import os.path\nfrom os import sep\nkey = "§"  # os\n',
+        'import os.path\nfrom os import sep\nkey = os.environ["KEY"]  # os\n',
+    ),
+    (
+        "a.kt",
+        'const val KEY = "§"\nval b = KEY\n',
+        'val KEY = System.getenv("KEY")\nval b = KEY\n',
+    ),
 ]
 LEFT_ALONE = [
     ("a.py", "# token §\n"),
@@ -65,11 +100,37 @@ LEFT_ALONE = [
     ("a.php", '<?php class A { const KEY = "§"; }'),
     ("a.rs", 'const KEY: &str = "§";'),
     ("a.yaml", 'token: "§"\n'),
+    ("a.js", 'a = b\n"token §".split(" ").forEach(f)'),
+    ("a.bzl", 'token = "§"\n'),
+    ("a.kt", '@file:A("§")\nval a = 1\n'),
+    ("a.ts", 'declare const key = "§";'),
+    # The lookup's first name means something else.
+    ("a.py", 'os = "linux"\nkey = "§"\n'),
+    ("a.py", 'from a import os\nkey = "§"\n'),
+    ("a.py", 'def f():\n    key = "§"\n    import os\n'),
+    ("a.go", 'package a\nfunc f(os string) { key := "§" }\n'),
+    ("a.js", 'function process() { return "§"; }'),
+    # The constant is needed as one.
+    ("a.go", 'package a\nconst key = "§"\nconst b = key + "b"\n'),
+    ("a.kt", 'const val KEY = "§"\nconst val B = KEY + "b"\n'),
+    ("A.cs", 'class A { const string Key = "§"; const string B = Key + "b"; }'),
+    ("A.java", 'class A { static final String KEY = "§"; @B(KEY) int b; }'),
+    # The lookup has another type, or does not live long enough.
+    ("a.ts", 'const key = "§" as const;'),
+    ("a.go", 'package a\nvar key Token = "§"\n'),
+    ("A.cs", 'class A { void F() { var key = "§"u8; } }'),
+    ("a.rs", 'fn f() -> &\'static str { "§" }'),
+    ("a.rs", 'fn f() { let key: &\'static str = "§"; }'),
+    ("a.rs", 'fn f() { let key = Some("§"); }'),
+    ("a.rs", 'fn f() { let key = if a { "§" } else { "b" }; }'),
+    # The variable's value would be read as a format.
+    ("a.py", 'url = "pg://u:§@%s/x" % host\n'),
+    ("a.py", 'url = "pg://u:§@{}/x".format(host)\n'),
 ]
 RUN = [
     ("a.py", 'host = "db"\nurl = f"pg://u:§@{host}/x"\nprint(url)\n', [sys.executable]),
-    ("a.py", 'print("pg://u:§@%s/x" % "db")\n', [sys.executable]),
-    ("a.py", "print('pg://u:§@{}/x'.format('db'))\n", [sys.executable]),
+    ("a.py", 'print(" pg://u:§@db/x"[1:])\n', [sys.executable]),
+    ("a.py", "print('my://u:§@db/x'\n    .replace('my://', 'pg://'))\n", [sys.executable]),
     ("a.sh", 'h=db\necho "pg://u:§@$h/x"\n', ["sh"]),
     ("a.sh", "echo 'pg://u:§@db/x'\n", ["sh"]),
 ]

@@ -2,10 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
+from codeeraser.keys import load_key
+from codeeraser.ledger import Erasure, edit_ledger, now
+from codeeraser.verdict import Status, Verdict
 from tests.lsp.client import ERROR, WARNING
 
 WITHOUT_TORCH = (
@@ -54,6 +58,28 @@ def test_good_news_lapses_when_the_text_before_a_secret_changes(start, probed):
         client.change(file, "# new\n" + file.read_text())
     assert client.statuses(known) == ["memorized"]
     assert client.statuses(unknown) == ["unprobed"]
+
+
+def test_an_edit_above_an_erased_secret_says_so_and_still_guards_its_only_copy(start, probed, tiny):
+    file, key = probed / "app/db.py", load_key()
+    fingerprint = key.fingerprint(tiny.planted[0].values[0])
+    with edit_ledger(probed / ".codeeraser", key) as ledger:
+        (probing,) = ledger.probings
+        adapted = replace(probing.subject, adapter="0" * 64)
+        verdicts, contexts = {fingerprint: Verdict(Status.ERASED)}, probing.verdicts[fingerprint]
+        folder = str(probed / "adapter")
+        ledger.add_erasure(Erasure(adapted, folder, "full", now(), verdicts, frozenset(contexts)))
+    client = start(probed)
+    assert client.open(file)[0]["data"] == {"status": "erased"}
+    (found,) = client.change(file, "# new\n" + file.read_text())
+    assert found["data"] == {"status": "unprobed"}
+    hover = client.hover(file, found["range"]["start"])
+    assert "The base weights hold this secret" in hover
+    assert "`codeeraser verify --adapter adapter`" in hover
+    client.choose(file, "environment")
+    assert "only copy of an erased secret" in client.answer("Cancel")
+    client.choose(file, "not a secret")
+    assert "has memorized" in client.answer("Cancel")
 
 
 def test_an_allowed_secret_that_is_memorized_is_counted(start, probed):

@@ -6,9 +6,19 @@ from pathlib import Path
 
 import psutil
 
+from codeeraser.keys import load_key
+from codeeraser.ledger import edit_ledger, read_ledger
+from codeeraser.verdict import Status, Verdict
 from codeeraser_lsp.orders import Order
 from codeeraser_lsp.supervisor import Supervisor
 from tests.lsp.client import ERROR, INFORMATION, WARNING, eventually, is_gone
+
+TOO_LITTLE_TRAINING = """
+import functools, sys
+if "codeeraser_lsp.worker" in sys.orig_argv:
+    from codeeraser.pipeline import erasing
+    erasing.erase = functools.partial(erasing.erase, max_steps=1)
+"""
 
 
 def git(folder, *arguments):
@@ -49,12 +59,12 @@ def test_open_probe_and_erase_keeping_what_was_erased_before(start, with_model, 
     assert "1 cannot be found" in client.answer("Cancel")
     assert len(list(state.glob("adapter-*"))) == 1
 
-    # Git's history will do.
+    # An edit above it must not cost the erasure after the text that git's history has.
     first.write_text(text)
     git(with_model, "init")
     git(with_model, "add", "app/db.py")
     git(with_model, "commit", "-m", "Add")
-    first.write_text("")
+    first.write_text(f"# Orders\n{text}")
     client.choose(second, "Erase all")
     client.answer("Erase")
     assert "Secrets that it erases: 2." in client.told()
@@ -69,6 +79,45 @@ def test_open_probe_and_erase_keeping_what_was_erased_before(start, with_model, 
     client.request("shutdown")
     client.send(method="exit")
     eventually(lambda: client.process.poll() is not None and is_gone(worker), "both to end")
+
+
+def test_a_failed_gate_is_told_and_erases_nothing(start, probed, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(TOO_LITTLE_TRAINING)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    file, state = probed / "app/db.py", probed / ".codeeraser"
+    client = start(probed)
+    client.open(file)
+    client.choose(file, "Erase this secret")
+    client.answer("Erase")
+    assert "Nothing was erased: the adapter failed the full gate (app/db.py:4: " in client.told()
+    assert [message["type"] for message in client.sent("window/showMessage")] == [ERROR]
+    assert client.statuses(file) == ["memorized"]
+    assert read_ledger(state, load_key()).erasures == []
+    assert [path.name for path in state.iterdir() if path.is_dir()] == []
+
+
+def test_what_is_memorized_out_of_reach_or_new_on_disk_never_passes_for_clean(
+    start, probed, tiny, fake
+):
+    key = load_key()
+    for file in (*tiny.planted, *tiny.unplanted[1:]):
+        (probed / file.path).unlink()
+    with edit_ledger(probed / ".codeeraser", key) as ledger:
+        (probing,) = ledger.probings
+        fingerprint = key.fingerprint(tiny.unplanted[0].values[0])
+        elsewhere = {fingerprint: {"after other text": Verdict(Status.MEMORIZED)}}
+        ledger.add_probing(probing.subject, probing.thresholds, elsewhere)
+    client = start(probed)
+    client.scanned()
+
+    # The editor does not report this file.
+    (probed / "new.py").write_text(f'token = "{fake()}"\n')
+    client.execute("codeeraser.probe")
+    assert client.told() == "Probed: 1 memorized, 1 not-memorized."
+
+    client.execute("codeeraser.erase")
+    client.answer("Erase")
+    assert "Nothing was erased. Secrets that stay memorized: 1." in client.told()
 
 
 def test_a_cancelled_erasure_leaves_nothing_behind(start, probed):

@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { accessSync, constants, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import * as path from "node:path";
 import * as vscode from "vscode";
@@ -46,9 +46,23 @@ export function findExecutable(): Search {
   };
 }
 
+/** As it is spelled, or through links: either may be how PATH leads into a workspace. */
 function holds(folder: string, file: string): boolean {
-  const inside = path.relative(folder, file);
-  return !inside.startsWith(`..${path.sep}`) && !path.isAbsolute(inside);
+  const inRealFolder = path.join(resolved(path.dirname(file)), path.basename(file));
+  return [folder, resolved(folder)].some((outer) =>
+    [file, inRealFolder, resolved(file)].some((inner) => {
+      const inside = path.relative(outer, inner);
+      return !inside.startsWith(`..${path.sep}`) && !path.isAbsolute(inside);
+    }),
+  );
+}
+
+function resolved(file: string): string {
+  try {
+    return realpathSync(file);
+  } catch {
+    return file;
+  }
 }
 
 function isProgram(file: string): boolean {

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _PYTHON_OS = re.compile(r"import\s(?:.*,)?\s*os(?:\.\w+)*\s*(?:,|$)")
 _GO_OS = re.compile(r'(?m)^(?:import)?[\s(]*"os"')
+_GO_COMMENT = re.compile(r"[ \t]*//[^\r\n]*")
 
 
 def missing_import(grammar: str, root: "Node", text: str, use: int) -> tuple[int, str] | None:
@@ -30,7 +31,10 @@ def missing_import(grammar: str, root: "Node", text: str, use: int) -> tuple[int
             if block := re.match(r"import\s*\((?=[\r\n])", code):
                 return node.start_byte + block.end(), f'{newline}\t"os"'
         ends = [node.end_byte for node, _ in before if node.type == "package_clause"]
-        return (ends[0], f'{newline * 2}import "os"') if ends else (0, f'import "os"{newline}')
+        if not ends:
+            return 0, f'import "os"{newline}'
+        comment = _GO_COMMENT.match(text, ends[0])
+        return comment.end() if comment else ends[0], f'{newline * 2}import "os"'
     return None
 
 

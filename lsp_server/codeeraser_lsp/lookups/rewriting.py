@@ -5,7 +5,6 @@ Where the result might not compile, there are none.
 """
 
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from codeeraser.scan.filetypes import file_type
@@ -13,15 +12,19 @@ from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Finding
 from codeeraser.scan.syntax.literals import names_given_to
 from codeeraser.scan.syntax.parsing import parse
+from codeeraser_lsp.lookups import places
 from codeeraser_lsp.lookups.idioms import IDIOMS, Idiom
 from codeeraser_lsp.lookups.imports import missing_import
+from codeeraser_lsp.lookups.naming import is_fit_to_show, variable_for
+from codeeraser_lsp.lookups.places import Span, written
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Tree
+    from tree_sitter import Node
 
-Span = tuple[int, int]
 _OPENING = re.compile(r"""([rRbBfFuU]{0,2}|@)("{3}|'{3}|["'`])""")
-_SCOPES = "block", "statement_block", "compound_statement", "function_body", "body_statement"
+_FORMAT_FIELD = re.compile(r"%[-#+.\d]*[(dqrsv]|(?<![$#])\{[\w.:!]*\}")
+# They share Python's grammar, but have no `os`.
+_NOT_PROGRAMS = ".pyi", ".bzl"
 
 
 class Edit(NamedTuple):
@@ -39,15 +42,30 @@ def lookup_for(text: str, finding: Finding, masker: Masker) -> Lookup | None:
     grammar = file_type(finding.path, text).grammar or ""
     idiom = IDIOMS.get(grammar)
     tree = parse(text, grammar) if idiom else None
-    if not (idiom and tree and (literal := _literal(tree, finding.span, idiom))):
+    if not (idiom and tree) or finding.path.endswith(_NOT_PROGRAMS):
         return None
-    variable = _variable(tree, text, finding, literal, masker, idiom)
-    lookup = idiom.lookup.replace("NAME", variable)
+    literal = places.literal_at(tree, text, finding.span, idiom)
+    if literal is None or places.is_shadowed(tree, text, idiom.module, literal.start_byte):
+        return None
+    name = next(names_given_to(tree, text, finding.span), "")
+    if literal.parent and literal.parent.type == "variable_assignment":
+        name = written(text, literal.parent.children[0])
+    if idiom.folds and places.is_needed_as_constant(tree, text, name, literal, idiom):
+        return None
+    # More than quotes and a prefix stand around the value.
+    part = literal.end_byte - literal.start_byte > finding.span[1] - finding.span[0] + 6
     edits: list[Edit] | None
-    if grammar == "bash":
-        edits = _in_shell(text, literal, finding.span, lookup)
+    call = _call_with_fallback(text, literal, finding.span, idiom)
+    if call and is_fit_to_show(call.variable, finding, masker):
+        variable, edits = call
     else:
-        edits = _in_code(text, literal, finding.span, lookup, idiom)
+        others = text[: literal.start_byte].removesuffix(f"{name}=") + text[literal.end_byte :]
+        variable = variable_for(name, finding, masker, others, part=part)
+        lookup = idiom.lookup.replace("NAME", variable)
+        if grammar == "bash":
+            edits = _in_shell(text, literal, finding.span, lookup)
+        else:
+            edits = _in_code(text, literal, finding.span, lookup, idiom)
     thawed = _without_const(text, literal, idiom)
     if edits is None or thawed is None:
         return None
@@ -66,56 +84,19 @@ def applied(text: str, edits: list[Edit]) -> str:
     return text
 
 
-def _literal(tree: "Tree", span: Span, idiom: Idiom) -> "Node | None":
-    """The string that holds the value, if any expression could stand in its place."""
-    node = tree.root_node.descendant_for_byte_range(*span)
-    around = [node, *_ancestors(node)][:3] if node else []
-    literal = next((n for n in around if n.type in idiom.strings), None)
-    if literal is None or (parent := literal.parent) is None:
+def _call_with_fallback(text: str, literal: "Node", span: Span, idiom: Idiom) -> Lookup | None:
+    """`getenv("NAME", secret)` names its variable, and would evaluate a second lookup too."""
+    call = literal.parent and literal.parent.parent
+    if call is None or not idiom.with_fallback:
         return None
-    # A docstring, a tagged template or a key.
-    if parent.type in ("expression_statement", "call_expression"):
+    callees = "|".join(map(re.escape, idiom.with_fallback))
+    opening = re.fullmatch(
+        rf"""(?:{callees})\(\s*(["'])(\w+)\1,\s*["']""", text[call.start_byte : span[0]]
+    )
+    if not (opening and re.fullmatch(r"""["'],?\s*\)""", text[span[1] : call.end_byte])):
         return None
-    if literal == parent.child_by_field_name("key"):
-        return None
-    if any(n.is_error or n.type in idiom.barred for n in _ancestors(literal)):
-        return None
-    return literal
-
-
-def _ancestors(node: "Node") -> Iterator["Node"]:
-    while node.parent and node.parent.type not in _SCOPES:
-        node = node.parent
-        yield node
-
-
-def _variable(
-    tree: "Tree", text: str, finding: Finding, literal: "Node", masker: Masker, idiom: Idiom
-) -> str:
-    """After the name that the value is given to, unless that name could give a secret away."""
-    parent = literal.parent
-    if parent and parent.type == "variable_assignment":
-        name = text[parent.start_byte : parent.children[0].end_byte]
-    else:
-        name = next(names_given_to(tree, text, finding.span), "")
-    words = re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+", name)
-    value = re.sub(r"[\W_]", "", finding.value.reveal()).lower()
-    if (
-        not words
-        or masker.path(name) != name
-        or value in "".join(words).lower()
-        or name[0].isdigit()
-    ):
-        words = re.findall(r"[A-Za-z]+", finding.rule) or ["secret"]
-    elif literal.end_byte - literal.start_byte > finding.span[1] - finding.span[0] + 8:
-        words.append("password" if "password" in finding.rule else "secret")
-    variable = base = "_".join(words).upper()
-    number = 1
-    # Two secrets must not end up in one variable.
-    while re.search(re.escape(idiom.lookup.replace("NAME", variable)) + r"(?!\w)", text):
-        number += 1
-        variable = f"{base}_{number}"
-    return variable
+    lookup = idiom.lookup.replace("NAME", opening[2])
+    return Lookup(opening[2], [Edit((call.start_byte, call.end_byte), lookup)])
 
 
 def _in_code(
@@ -125,6 +106,9 @@ def _in_code(
     if not (opening := _OPENING.match(text, first)):
         return None
     prefix, quote = opening.groups()
+    # A suffix, such as C#'s u8, makes it another type.
+    if not text.endswith(quote, first, last):
+        return None
     if "b" in prefix.lower():
         if not lookup.startswith("os.environ"):
             return None
@@ -135,14 +119,15 @@ def _in_code(
     # A key's body is only part of the key, and Java's text blocks cannot be cut.
     if idiom.joiner is None or len(quote) > 1 or "-----" in text[first : span[0]]:
         return None
+    # In a format string, a % or a brace in the variable's value would be read as a field.
+    rest = text[first : span[0]] + text[span[1] : last]
+    if "f" not in prefix.lower() and _FORMAT_FIELD.search(rest):
+        return None
     new = quote + idiom.joiner + lookup if has_head else lookup
     new += idiom.joiner + prefix + quote if has_tail else ""
     start, end = span[0] if has_head else first, span[1] if has_tail else last
-    if text[last:].lstrip(" \t")[:1] in ("", "\r", "\n", ",", ";", ")", "]", "}") and (
-        text[:first].rstrip()[-1:] in ("=", "(", ",", ":", "[", ">")
-    ):
+    if not places.is_operand(literal):
         return [Edit((start, end), new)]
-    # Beside an operator or a method call, the sum has to stay one operand.
     return [Edit((first, first), "("), Edit((start, end), new), Edit((last, last), ")")]
 
 
@@ -157,12 +142,10 @@ def _in_shell(text: str, literal: "Node", span: Span, lookup: str) -> list[Edit]
 
 def _without_const(text: str, literal: "Node", idiom: Idiom) -> list[Edit] | None:
     """A lookup is no constant. None where other constants share the declaration."""
-    for node in _ancestors(literal):
-        if node.type in idiom.constants:
-            keyword = re.compile(r"\bconst\s+").search(text, node.start_byte, literal.start_byte)
-            if keyword and text.startswith("(", keyword.end()):
-                return None
-            return [Edit(keyword.span(), idiom.constants[node.type])] if keyword else []
+    for node in places.ancestors(literal):
+        if keyword := places.const_keyword(text, node, literal, idiom):
+            shared = text.startswith("(", keyword.end())
+            return None if shared else [Edit(keyword.span(), idiom.constants[node.type])]
     return []
 
 

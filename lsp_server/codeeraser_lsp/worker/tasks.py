@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,9 +18,15 @@ from codeeraser.pipeline.run import Run, open_run
 from codeeraser.progress import Progress
 from codeeraser.release.manifest import ADVICE
 from codeeraser.scan.git import git
+from codeeraser.scan.split import Secret
 from codeeraser.unlearn.methods import make_method
 from codeeraser.verdict import Status
 from codeeraser_lsp.orders import Order, Reply
+
+_OUT_OF_REACH = (
+    "Secrets that stay memorized: {}. The model knows them after text that is neither in the "
+    "files nor in git's history, and erasing needs that text. Restore it, and erase again."
+)
 
 
 class Tasks:
@@ -29,7 +35,8 @@ class Tasks:
         self._model: Model | None = None
 
     def carry_out(self, order: Order) -> Reply:
-        settings = load_settings(Path(order.folder), **order.flags)
+        # Scanning processes of its own would outlive a worker that is killed.
+        settings = load_settings(Path(order.folder), jobs=1, **order.flags)
         # So that messages name files from there.
         os.chdir(order.folder)
         paths = [Path(path) for path in order.paths if Path(path).exists()]
@@ -50,23 +57,33 @@ class Tasks:
     def _erase(self, order: Order, paths: Sequence[Path], settings: Settings) -> Reply:
         """A model is served with one adapter, so the new one must cover the earlier one's too."""
         with self._open(paths, settings, with_code=True) as run:
-            memorized, earlier = _memorized(run), _erased_earlier(run)
+            outcome, erasure = probe(run, reuse=True), _erasure(run)
+            memorized = _fingerprints(outcome.memorized)
             if order.fingerprint and order.fingerprint not in memorized:
                 raise CodeEraserError(
                     "Nothing was erased: the saved files do not hold that secret, or this model "
                     "has not memorized it. Save the file and probe it."
                 )
-            chosen = ({order.fingerprint} if order.fingerprint else memorized) - _still_erased(run)
+            earlier = set(erasure.verdicts) if erasure else set()
+            gated = erasure.contexts if erasure else frozenset()
+            chosen = {order.fingerprint} if order.fingerprint else memorized
+            chosen -= earlier & _fingerprints(s for s in run.secrets if _contexts([s]) <= gated)
             if not chosen:
                 return Reply("done", "The saved files hold no memorized secret to erase.")
-            if earlier <= memorized:
+            # An edit above an erased secret leaves the text that the model knows in the history.
+            at_hand = _fingerprints(outcome.erasable)
+            if chosen | earlier <= at_hand and gated <= _contexts(run.secrets):
                 return _train(run, chosen | earlier)
         paths = [settings.root, *paths]
         with self._open(paths, settings, with_code=True, history=_in_git(settings.root)) as run:
-            lost = earlier - _memorized(run)
-            if not lost <= set(order.may_lose):
+            at_hand = _fingerprints(probe(run, reuse=True).erasable)
+            left = _OUT_OF_REACH.format(len(chosen - at_hand)) if chosen - at_hand else ""
+            if not chosen & at_hand:
+                raise CodeEraserError(f"Nothing was erased. {left}")
+            if not (lost := earlier - at_hand) <= set(order.may_lose):
                 return Reply("would-lose", fingerprints=tuple(sorted(lost)))
-            return _train(run, chosen | earlier)
+            reply = _train(run, chosen | earlier)
+            return reply._replace(message=f"{reply.message} {left}".rstrip())
 
 
 def _in_git(folder: Path) -> bool:
@@ -76,26 +93,16 @@ def _in_git(folder: Path) -> bool:
     return False
 
 
-def _memorized(run: Run) -> set[str]:
-    return {secret.fingerprint for secret in probe(run, reuse=True).erasable}
+def _fingerprints(found: Iterable[Secret]) -> set[str]:
+    return {secret.fingerprint for secret in found}
+
+
+def _contexts(found: Iterable[Secret]) -> set[str]:
+    return {sample.context_id for secret in found for sample in secret.samples}
 
 
 def _erasure(run: Run) -> Erasure | None:
     return read_ledger(run.settings.state, run.key).view(run.model.subject.name).erasure
-
-
-def _erased_earlier(run: Run) -> set[str]:
-    return set(erasure.verdicts) if (erasure := _erasure(run)) else set()
-
-
-def _still_erased(run: Run) -> set[str]:
-    """Those of them that stand after no text which the gate has not seen."""
-    gated = erasure.contexts if (erasure := _erasure(run)) else frozenset()
-    return _erased_earlier(run) & {
-        secret.fingerprint
-        for secret in run.secrets
-        if all(sample.context_id in gated for sample in secret.samples)
-    }
 
 
 def _train(run: Run, fingerprints: set[str]) -> Reply:
@@ -122,5 +129,6 @@ def _why_not(outcome: Outcome) -> str:
             reasons.append(f"{finding.path}:{finding.start.line}: {failures[0]}")
     return (
         f"Nothing was erased: the adapter failed the {report.gate} gate ({'; '.join(reasons[:3])})"
-        ". Rotate the credentials, then try `codeeraser erase` with more --max-steps."
+        ". Earlier erasures stand. Rotate the credentials, then try `codeeraser erase --history` "
+        "with more --max-steps."
     )
