@@ -30,6 +30,9 @@ def test_what_is_not_a_secret_stays_quiet(path, template):
         ("correct-horse", "-battery-staple"),
         ("velvet otter ", "plays chess"),
         ("größe", "Tür42!"),
+        ("СекретныйПароль", "831"),
+        ("Exchange-Meridian", "-7Qx4471z"),
+        ("Change-Meadow", "-4471z"),
         ("4815", "1623"),
     ],
 )
@@ -56,6 +59,13 @@ def test_generated_passwords_are_almost_never_taken_for_something_else(path, tem
     secrets = [fakes.chars(fakes.random.randrange(16, 33), ALNUM + symbols) for _ in range(1000)]
     missed = [s for s in secrets if found(template.replace("§", s), path) != [s]]
     assert len(missed) <= 10, missed
+
+
+@pytest.mark.parametrize("symbol", "!$&;(")
+def test_an_escaped_symbol_does_not_end_a_shell_word(symbol):
+    fakes = Fakes(symbol)
+    secret = f"{fakes.password()}\\{symbol}{fakes.chars(5)}"
+    assert found(f"export DB_PASSWORD={secret} # live\n", "a.sh") == [secret]
 
 
 def test_a_random_string_needs_no_name_unless_it_is_one_of_a_table():

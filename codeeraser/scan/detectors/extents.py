@@ -19,7 +19,9 @@ _AFTER_VALUE = re.compile(r"[ \t](?:[#;]|//|\\$|&&|[\w.-]+=)|;(?:[A-Za-z][A-Za-z
 _YAML_NODE = re.compile(r"\*[A-Za-z_-]+$|![A-Za-z]+(?: |$)|[\[{].*[\]},]$|# ")
 _IN_QUERY = re.compile(r"""[^\s"'`&#<>\\)\]]+""")
 _IN_CONNECTION_STRING = re.compile(r"""[^\s"'`;\\]+""")
-_WORD = re.compile(r"""(?:[^\s"'`\\;&]++|[;&](?![A-Za-z][\w ]{1,30}=|[\s&"']|$)){1,16}+""")
+_WORD = re.compile(
+    r"""(?:[^\s"'`\\;&]++|\\[!$#&;*?()]|[;&](?![A-Za-z][\w ]{1,30}=|[\s&"']|$)){1,16}+"""
+)
 
 
 class Value(NamedTuple):

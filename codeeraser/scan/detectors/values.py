@@ -40,7 +40,7 @@ _PUBLIC = re.compile(
 )
 _FILLER_WORDS = re.compile(
     r"(?i)example|placeholder|deadbeef|cafebabe|"
-    r"change[_ -]?(?:me|this|it\b)|replace[_ -]?(?:me|this|with)|redacted"
+    r"(?<!ex)(?:change|replace)(?:me|this|with|it\b|[_ -](?:me|this|with|it)(?![a-z]))|redacted"
     r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])"
     r"|not[_ -]?a?[_ -]?real)"
     r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}"
@@ -126,7 +126,8 @@ def _is_key(value: str, name: str) -> bool:
 def _is_more_than_a_name(value: str) -> bool:
     has_digit = _DIGIT.search(value)
     if not re.search("[A-Za-z]", value):
-        return False
+        # In another alphabet, words alone are a translated label.
+        return value.lower() != value.upper() and bool(re.search(r"[0-9]{2}", value))
     if JOINED_WORDS.fullmatch(value) or not (has_digit or _SYMBOL.search(value[1:])):
         return len(value) >= 12 and value.isascii() and looks_random(value)
     if has_digit or is_generated(value):
