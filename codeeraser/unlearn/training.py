@@ -60,9 +60,15 @@ class Training:
         return self._max_steps - len(self.losses)
 
     def run(
-        self, model: Model, todo: Remaining, ask: Callable[[], Remaining], progress: Progress
+        self,
+        model: Model,
+        todo: Remaining,
+        ask: Callable[[Sequence[Piece]], Remaining],
+        progress: Progress,
     ) -> None:
-        """Train `model`'s adapter until `ask` returns nothing, or the steps run out."""
+        """Train `model`'s adapter until the steps run out, or `ask`, given the pieces just
+        trained on, returns nothing.
+        """
         weights = [p for p in model.network.parameters() if p.requires_grad]
         optimizer = torch.optim.AdamW(weights, betas=(0.8, 0.99), weight_decay=0, foreach=True)
         while todo and self.steps_left:
@@ -77,7 +83,7 @@ class Training:
                 optimizer.step()
                 optimizer.zero_grad()
                 self.losses.append(loss.item())
-            todo = ask()
+            todo = ask(todo.pieces)
             if not todo.damage < RUINED:
                 raise self._diverged("perplexity on ordinary code has more than doubled")
 

@@ -33,20 +33,23 @@ class StoppingRule:
         if not gate.acceptable:
             self._most_damage = min(self._most_damage, self._damage - (gate.damage - _MOST_DAMAGE))
 
-    def remaining(self, model: Model, pieces: Sequence[Piece]) -> Remaining:
+    def remaining(
+        self, model: Model, pieces: Sequence[Piece], suspects: Sequence[Piece]
+    ) -> Remaining:
+        """The `suspects` that still fail or, once none does, the other `pieces` that do."""
         self._damage = damage = measure_utility(model, self._code, self._progress).damage
         if not damage < RUINED:
             return Remaining(tuple(pieces), damage, too_damaged=True)
         bound = Rigor.for_trials(2 * len(pieces), least=_Z_BOUND, false_alarms=0.1).z_bound
         # A failure costs a round of training, so a close call is worth more decoys.
         rigor = Rigor(bound, most_decoys=32 if self._full else 8)
-        failing = [
-            piece
-            for piece in self._progress.track("Seeing what is left to unlearn", pieces)
-            if any(
-                self._fails(model, piece, prompt, rigor) for prompt in self._prompts(model, piece)
-            )
-        ]
+        failing: list[Piece] = []
+        for group in (suspects, [piece for piece in pieces if piece not in suspects]):
+            failing = failing or [
+                piece
+                for piece in self._progress.track("Seeing what is left to unlearn", group)
+                if any(self._fails(model, piece, p, rigor) for p in self._prompts(model, piece))
+            ]
         return Remaining(tuple(failing), damage, too_damaged=damage > self._most_damage)
 
     def _prompts(self, model: Model, piece: Piece) -> list[Context]:
