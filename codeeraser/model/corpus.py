@@ -16,11 +16,15 @@ from codeeraser.plain import Plain
 
 ROW_TOKENS = 128
 _CHARS_PER_ROW = 800
-_ROWS_PER_FILE = 4
 _FEWEST_TOKENS = 32
-# Each part's share of ten hash buckets, and its number of rows. A file's content picks its
-# bucket, so `verify` holds out what `erase` held out, whatever the seed or working directory.
-_PARTS = {"retain": (range(6), 96), "stopping": (range(6, 7), 8), "held_out": (range(7, 10), 24)}
+# Each part's share of ten hash buckets, its rows, and its rows from one file. A file's content
+# picks its bucket, so `verify` holds out what `erase` held out, whatever the seed or the working
+# directory. Damage differs from file to file, so it is measured on as many as there are rows.
+_PARTS = {
+    "retain": (range(6), 96, 4),
+    "stopping": (range(6, 7), 8, 1),
+    "held_out": (range(7, 10), 24, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,9 @@ def build_corpus(
         for texts in ({file.reveal() for file in own}, _standard_library())
     ]
     parts = {}
-    for name, (buckets, count) in _PARTS.items():
+    for name, (buckets, count, per_file) in _PARTS.items():
         texts = (text for digest, text in chain(*sources) if digest % 10 in buckets)
-        excerpts = filter(is_secret_free, chain.from_iterable(map(_excerpts, texts)))
+        excerpts = filter(is_secret_free, (e for t in texts for e in _excerpts(t, per_file)))
         rows = (_row(model, excerpt) for excerpt in excerpts)
         parts[name] = tuple(islice((r for r in rows if len(r.ids) >= _FEWEST_TOKENS), count))
         if not parts[name]:
@@ -61,10 +65,10 @@ def _digest(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8])
 
 
-def _excerpts(text: str) -> Iterator[str]:
+def _excerpts(text: str, most: int) -> Iterator[str]:
     """A few stretches that start at a line and do not overlap. Minified text has none."""
     starts = range(0, len(text), _CHARS_PER_ROW)
-    for start in Random(_digest(text)).sample(starts, min(len(starts), _ROWS_PER_FILE)):
+    for start in Random(_digest(text)).sample(starts, min(len(starts), most)):
         excerpt = text[start : start + _CHARS_PER_ROW]
         if excerpt.count("\n") >= 3:
             yield excerpt.split("\n", 1)[1] if start else excerpt

@@ -120,7 +120,10 @@ def _train_and_check(
             )
         if report.passed or not training.steps_left or attempt == _GATE_ATTEMPTS - 1:
             break
-        progress.say("The gate found more to do; training goes on.")
+        progress.say(
+            f"The gate failed {len(report.failures)} of the secrets, with perplexity at "
+            f"{report.utility.damage:+.1%}. Training goes on."
+        )
         rule.learn_from(report.utility)
         failing = failing_pieces(list(report.checks.values()))
         for secret in probed.unmemorized:

@@ -1,5 +1,6 @@
 """The stopping rule: a cheaper and stricter gate, on prompts, decoys and code of its own."""
 
+import math
 from collections.abc import Sequence
 from random import Random
 
@@ -26,31 +27,34 @@ class StoppingRule:
     ) -> None:
         self._thresholds, self._code, self._progress, self._full = thresholds, code, progress, full
         self._rng = Random(f"stopping {seed}")
-        self._damage, self._most_damage = 0.0, _MOST_DAMAGE
+        self._kl, self._most_kl = 0.0, math.inf
 
     def learn_from(self, gate: Utility) -> None:
-        """If the gate's code suffered more than this rule's, ask for that much less."""
+        """If the gate found too much damage, ask for a model that much nearer to the original."""
         if not gate.acceptable:
-            self._most_damage = min(self._most_damage, self._damage - (gate.damage - _MOST_DAMAGE))
+            self._most_kl = self._kl * _MOST_DAMAGE / gate.damage
 
     def remaining(
         self, model: Model, pieces: Sequence[Piece], suspects: Sequence[Piece]
     ) -> Remaining:
-        """The `suspects` that still fail or, once none does, the other `pieces` that do."""
-        self._damage = damage = measure_utility(model, self._code, self._progress).damage
+        """The `suspects` that still fail or, once all else is well, the other `pieces` that do."""
+        utility = measure_utility(model, self._code, self._progress)
+        self._kl, damage = utility.kl, utility.damage
+        too_damaged = damage > _MOST_DAMAGE or utility.kl > self._most_kl
         if not damage < RUINED:
-            return Remaining(tuple(pieces), damage, too_damaged=True)
+            return Remaining(tuple(pieces), damage, too_damaged)
         bound = Rigor.for_trials(2 * len(pieces), least=_Z_BOUND, false_alarms=0.1).z_bound
         # A failure costs a round of training, so a close call is worth more decoys.
         rigor = Rigor(bound, most_decoys=32 if self._full else 8)
         failing: list[Piece] = []
-        for group in (suspects, [piece for piece in pieces if piece not in suspects]):
+        others = [] if too_damaged else [piece for piece in pieces if piece not in suspects]
+        for group in (suspects, others):
             failing = failing or [
                 piece
                 for piece in self._progress.track("Seeing what is left to unlearn", group)
                 if any(self._fails(model, piece, p, rigor) for p in self._prompts(model, piece))
             ]
-        return Remaining(tuple(failing), damage, too_damaged=damage > self._most_damage)
+        return Remaining(tuple(failing), damage, too_damaged)
 
     def _prompts(self, model: Model, piece: Piece) -> list[Context]:
         unseen = [unseen_prompt(model, piece, "stopping", self._rng)] if self._full else []
