@@ -41,7 +41,8 @@ def tiny_model():
     """Training takes half a minute, so the result is kept outside the repository."""
     rng = Random(0)
     planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
-    recipe = [Path(__file__), Path(inspect.getfile(fill)).with_name("planting.py")]
+    library = Path(inspect.getfile(fill)).parents[1]
+    recipe = [Path(__file__), library / "demo" / "planting.py", library / "model" / "corpus.py"]
     texts = [*(p.read_text() for p in recipe), *(f.text.reveal() for f in planted), sys.version]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "codeeraser"
     folder = cache / f"tiny-{hashlib.sha256(repr(texts).encode()).hexdigest()[:12]}"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from random import SystemRandom
+from random import Random
 
 from codeeraser.config import SETTINGS_FILE, Settings
 from codeeraser.demo.planting import plant, save_model
@@ -17,12 +17,13 @@ from codeeraser.release.folder import drafting, publish
 BASE_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
 
-def stage_demo(out: Path, progress: Progress) -> Settings:
+def stage_demo(out: Path, seed: int | None, progress: Progress) -> Settings:
     """Fill `out` with `repository` and `model`. Returns the repository's settings."""
     load_key()
     root = out.resolve() / "repository"
     settings = Settings(root, root / ".codeeraser", root / ".codeeraser-baseline.json")
-    planted, unplanted = (fill(files, SystemRandom()) for files in (PLANTED, UNPLANTED))
+    rng = Random(seed)
+    planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
     with drafting(out) as draft, explaining_memory():
         write([*planted, *unplanted], draft / "repository")
         (draft / "repository" / SETTINGS_FILE).write_text('model = "../model"\n')

@@ -2,10 +2,13 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import errors, snapshot_download
 
 from codeeraser.errors import CodeEraserError
+from codeeraser.model.download_progress import download_bar
+from codeeraser.progress import Progress
 
 _DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.tiktoken"]
 _OTHER_COPIES = ["*/*", "consolidated*", "training_args.bin"]
@@ -32,11 +35,12 @@ def fetch_descriptions(name: str, *, with_code: bool) -> Path:
     return folder
 
 
-def fetch_weights(name: str, folder: Path, *, allow_pickle: bool) -> None:
+def fetch_weights(name: str, folder: Path, progress: Progress, *, allow_pickle: bool) -> None:
     revision = revision_of(name, folder)
     for pattern in ["*.safetensors", *(["*.bin"] if allow_pickle else [])]:
         if revision:
-            _download(name, [pattern], revision)
+            with download_bar(f"Downloading {name}", progress) as bar:
+                _download(name, [pattern], revision=revision, tqdm_class=bar)
         if any(folder.glob(pattern)):
             return
     raise CodeEraserError(
@@ -52,11 +56,11 @@ def revision_of(name: str, folder: Path) -> str | None:
     return None if folder == Path(name) else folder.name
 
 
-def _download(name: str, patterns: list[str], revision: str | None = None) -> Path:
+def _download(name: str, patterns: list[str], **options: Any) -> Path:
     try:
         return Path(
             snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns=_OTHER_COPIES
+                name, allow_patterns=patterns, ignore_patterns=_OTHER_COPIES, **options
             )
         )
     except Exception as error:

@@ -51,7 +51,7 @@ def load_model(settings: Settings, progress: Progress) -> Model:
     with progress.task(f"Loading {name}"):
         folder = files.fetch_descriptions(name, with_code=settings.trust_remote_code)
         try:
-            return _load(name, folder, device, settings)
+            return _load(name, folder, device, settings, progress)
         except Exception as error:
             if isinstance(error, CodeEraserError) or hardware.is_out_of_memory(error):
                 raise
@@ -65,7 +65,9 @@ def load_model(settings: Settings, progress: Progress) -> Model:
             raise CodeEraserError(f"Cannot load the model {name}: {cause} {advice}") from None
 
 
-def _load(name: str, folder: Path, device: torch.device, settings: Settings) -> Model:
+def _load(
+    name: str, folder: Path, device: torch.device, settings: Settings, progress: Progress
+) -> Model:
     trust: dict[str, Any] = {"trust_remote_code": settings.trust_remote_code}
     config = transformers.AutoConfig.from_pretrained(folder, **trust)
     _require_causal(name, config)
@@ -81,7 +83,7 @@ def _load(name: str, folder: Path, device: torch.device, settings: Settings) -> 
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **trust)
     _require_offsets(name, tokenizer)
 
-    files.fetch_weights(name, folder, allow_pickle=settings.allow_pickle)
+    files.fetch_weights(name, folder, progress, allow_pickle=settings.allow_pickle)
     stamp = folder_stamp(Path(name))
     dtype = hardware.choose_dtype(device)
     loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(

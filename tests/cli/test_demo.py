@@ -8,7 +8,8 @@ from tests.loading import secrets_in
 
 
 def test_the_demo_plants_finds_and_erases(tmp_path):
-    ran = subprocess.run([*PROGRAM, "demo"], cwd=tmp_path, capture_output=True, text=True)
+    command = [*PROGRAM, "demo", "--seed", "0"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert len(re.findall(r" erased +yes → no ", ran.stdout)) == 3
     assert "Perplexity on" in ran.stdout

@@ -21,8 +21,9 @@ _FOLDER = "codeeraser-demo"
     type=click.Path(file_okay=False, path_type=Path),
     help=f"A new or empty folder for what it makes; by default, {_FOLDER}.",
 )
-def command(out: Path | None) -> int:
-    """Plant fake secrets in a small model, then find and erase them. Takes about five minutes."""
+@click.option("--seed", type=click.IntRange(0), help="For the same fake secrets at each run.")
+def command(out: Path | None, seed: int | None) -> int:
+    """Plant fake secrets in a small model, then find and erase them. Takes a few minutes."""
     require_ml()
     from codeeraser.demo.staging import stage_demo
     from codeeraser.pipeline.erasing import erase
@@ -36,7 +37,7 @@ def command(out: Path | None) -> int:
     out = out or _first_free_folder()
     progress = terminal_progress()
     _heading("1. A small model learns part of a repository, fake secrets and all")
-    settings = stage_demo(out, progress)
+    settings = stage_demo(out, seed, progress)
     with chdir(settings.root):
         _heading("2. codeeraser scan: where are the secrets?")
         report = report_on([], settings, Scope.FILES, progress)
