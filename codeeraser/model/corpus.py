@@ -4,6 +4,7 @@ import hashlib
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nlargest
 from itertools import chain, islice
 from pathlib import Path
 from random import Random
@@ -25,6 +26,7 @@ _PARTS = {
     "stopping": (range(6, 7), 8, 1),
     "held_out": (range(7, 10), 24, 1),
 }
+_NUMBER_ROWS = {"retain": 48, "stopping": 4}
 
 
 @dataclass(frozen=True)
@@ -35,25 +37,44 @@ class Corpus:
 
 
 def build_corpus(
-    model: Model, own: Iterable[Plain], is_secret_free: Callable[[str], bool]
+    model: Model,
+    own: Iterable[Plain],
+    is_secret_free: Callable[[str], bool],
+    *,
+    with_numbers: bool = False,
 ) -> Corpus:
-    """Rows from the `own` files, topped up from the Python standard library."""
+    """Rows from the `own` files, topped up from the Python standard library.
+
+    Ascent on keys makes digits unlikely everywhere, and ordinary rows hold too few to stop it.
+    `with_numbers` adds the code that has the most. The held-out part is the same either way.
+    """
     sources = [
         sorted((_digest(text), text) for text in texts)
         for texts in ({file.reveal() for file in own}, _standard_library())
     ]
+
+    def first_rows(excerpts: Iterable[str], count: int) -> tuple[Row, ...]:
+        rows = (_row(model, excerpt) for excerpt in filter(is_secret_free, excerpts))
+        return tuple(islice((row for row in rows if len(row.ids) >= _FEWEST_TOKENS), count))
+
     parts = {}
     for name, (buckets, count, per_file) in _PARTS.items():
-        texts = (text for digest, text in chain(*sources) if digest % 10 in buckets)
-        excerpts = filter(is_secret_free, (e for t in texts for e in _excerpts(t, per_file)))
-        rows = (_row(model, excerpt) for excerpt in excerpts)
-        parts[name] = tuple(islice((r for r in rows if len(r.ids) >= _FEWEST_TOKENS), count))
+        texts = [text for digest, text in chain(*sources) if digest % 10 in buckets]
+        parts[name] = first_rows((e for t in texts for e in _excerpts(t, per_file)), count)
         if not parts[name]:
             raise CodeEraserError(
                 "There is too little secret-free code to measure damage on. Name a folder of "
                 "ordinary code with --retain."
             )
+        if with_numbers and name in _NUMBER_ROWS:
+            best = (e for text in texts for e in nlargest(4, _excerpts(text, 64), key=_digits))
+            parts[name] += first_rows(sorted(best, key=_digits, reverse=True), _NUMBER_ROWS[name])
     return Corpus(**parts)
+
+
+def _digits(excerpt: str) -> int:
+    """In as much of it as a row of digits holds."""
+    return sum(map(str.isdigit, excerpt[: 2 * ROW_TOKENS]))
 
 
 def _standard_library() -> Iterator[str]:

@@ -43,7 +43,8 @@ def erase(
     }
     if not pieces:
         return outcome
-    corpus = run.corpus()
+    # A bounded method's decoys already keep digits likely.
+    corpus = run.corpus(with_numbers=not method.bounded)
     epoch = math.ceil(sum(map(len, pieces.values())) / PIECES_PER_STEP)
     budget = max_steps or _MOST_EPOCHS * epoch + _SPARE_STEPS
     training = Training(method, run.model.width, corpus.retain, run.settings.seed, budget)

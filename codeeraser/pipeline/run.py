@@ -35,13 +35,13 @@ class Run:
     code: tuple[Plain, ...]
     progress: Progress
 
-    def corpus(self) -> Corpus:
+    def corpus(self, *, with_numbers: bool = False) -> Corpus:
         scanner, known = Scanner(self.settings.rules), Copies(s.value for s in self.secrets)
 
         def is_secret_free(text: str) -> bool:
             return not known.find(text) and not scanner.scan_text(text, "").findings
 
-        return build_corpus(self.model, self.code, is_secret_free)
+        return build_corpus(self.model, self.code, is_secret_free, with_numbers=with_numbers)
 
 
 @contextmanager

@@ -27,6 +27,13 @@ def test_own_code_comes_first_and_no_file_is_in_two_parts(memorizer):
     assert "own_" not in parts[0][-1], "the standard library tops it up"
 
 
+def test_code_full_of_numbers_is_added_to_all_but_the_held_out_part(memorizer):
+    plain, more = (build_corpus(memorizer, [], lambda _: True, with_numbers=n) for n in (0, 1))
+    digits = [sum(map(str.isdigit, text)) for text in decoded(memorizer, more.retain)]
+    assert (more.held_out, more.retain[:96]) == (plain.held_out, plain.retain)
+    assert sum(digits[96:]) / 48 > 5 * sum(digits[:96]) / 96
+
+
 def test_no_row_holds_a_secret_even_where_no_rule_finds_it(memorizer, tmp_path):
     password = FAKES["password"](Random(0))
     (tmp_path / "settings.py").write_text(f'DB_PASSWORD = "{password}"\n')
