@@ -94,15 +94,16 @@ class Planted:
     unplanted: list[FakeFile]
 
 
-def planted_benchmark(seed: int, progress: Progress) -> Planted:
+def planted_benchmark(seed: int, progress: Progress, base: str = BASE) -> Planted:
     """The repository and model for `seed`. Planting takes minutes, so the model is cached."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "codeeraser" / f"planted-{seed}"
+    suffix = "" if base == BASE else f"-{base.rpartition('/')[2]}"
+    folder = cache / "codeeraser" / f"planted-{seed}{suffix}"
     rng = Random(seed)
     planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
     write([*planted, *unplanted, *fill(lookalikes(rng), rng)], folder / "repository")
     if not (folder / "model").exists():
-        model = load_model(load_settings(folder, model=BASE), progress)
+        model = load_model(load_settings(folder, model=base), progress)
         plant(model, planted, build_corpus(model, [], lambda _: True).retain, progress)
         draft = Path(tempfile.mkdtemp(dir=folder))
         save_model(model, draft)
