@@ -16,13 +16,13 @@ CHOICES = {
     "fail_on": ("any", "memorized"),
     "quantize": ("none", "int8", "nf4"),
     "device": ("auto", "cpu", "cuda", "mps"),
-    "method": ("matched", "codeeraser"),
+    "method": ("matched", "codeeraser", "ga", "cu", "gd", "kl", "npo", "agad", "sugd"),
     "gate": ("full", "thresholds"),
 }
 # A scanned repository is untrusted, so its file may not set these...
 _NOT_FROM_FILE = ("trust_remote_code", "allow_pickle")
 # ...nor point these, which are written to, outside itself.
-_WRITTEN = ("state", "baseline")
+_WRITTEN = ("state", "baseline", "verdicts")
 
 
 def _setting(kind: type, default: Any) -> Any:
@@ -36,6 +36,7 @@ class Settings:
     root: Path
     state: Path = field(metadata={"kind": Path})
     baseline: Path = field(metadata={"kind": Path})
+    verdicts: Path = field(metadata={"kind": Path})
 
     exclude: tuple[str, ...] = _setting(tuple, ())
     rules: tuple[Mapping[str, Any], ...] = _setting(dict, ())
@@ -44,6 +45,7 @@ class Settings:
     jobs: int = _setting(int, 0)
 
     model: str | None = _setting(str, None)
+    base_adapter: Path | None = _setting(Path, None)
     quantize: str = _setting(str, "none")
     device: str = _setting(str, "auto")
     trust_remote_code: bool = _setting(bool, False)
@@ -52,6 +54,7 @@ class Settings:
 
     method: str = _setting(str, "matched")
     gate: str = _setting(str, "full")
+    forget: Path | None = _setting(Path, None)
     retain: Path | None = _setting(Path, None)
     seed: int = _setting(int, 0)
 
@@ -86,7 +89,11 @@ def load_settings(folder: Path | None = None, **flags: Any) -> Settings:
 
 
 def default_paths(root: Path) -> dict[str, Any]:
-    return {"state": root / ".codeeraser", "baseline": root / ".codeeraser-baseline.json"}
+    return {
+        "state": root / ".codeeraser",
+        "baseline": root / ".codeeraser-baseline.json",
+        "verdicts": root / ".codeeraser-verdicts.jsonl",
+    }
 
 
 def _find_project(folder: Path) -> tuple[Path, Path | None, Mapping[str, Any]]:

@@ -12,7 +12,7 @@ from codeeraser.errors import CodeEraserError
 from codeeraser.keys import KEY_VARIABLE, Key
 from codeeraser.plain import Plain
 from codeeraser.storage import cannot_write, prepare_state, write_atomically
-from codeeraser.subject import Subject, folder_stamp
+from codeeraser.subject import Subject
 from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict, worst
 
 FORMAT = 1
@@ -148,7 +148,7 @@ class Ledger:
         return View(
             tuple(p for p in bare if p.subject.weights == subject.weights),
             erasures[-1] if erasures else None,
-            stale=folder_stamp(Path(subject.name)) not in (None, subject.stamp),
+            stale=subject.stamp_now() not in (None, subject.stamp),
         )
 
 

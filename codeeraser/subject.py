@@ -18,6 +18,15 @@ class Subject:
     quantize: str
     adapter: str | None = None
     stamp: str | None = None
+    # The folder of the team's own LoRA. `weights` then covers it too, and `bare_weights` does not.
+    base_adapter: str | None = None
+    bare_weights: str | None = None
+
+    def stamp_now(self) -> str | None:
+        """What `stamp` would be today. None where the files are not on this machine."""
+        folders = [self.name, *filter(None, [self.base_adapter])]
+        stamps = [folder_stamp(Path(folder)) for folder in folders]
+        return "".join(filter(None, stamps)) or None
 
     def same_model(self, other: "Subject") -> bool:
         mine = self.weights, self.quantize, self.adapter
@@ -30,6 +39,11 @@ class Subject:
             "revision": self.revision,
             "sha256": self.weights,
             "quantize": self.quantize,
+            **(
+                {"base_adapter": self.base_adapter, "bare_sha256": self.bare_weights}
+                if self.base_adapter
+                else {}
+            ),
         }
 
 

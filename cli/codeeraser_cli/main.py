@@ -15,7 +15,10 @@ from codeeraser.printable import printable
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
-_COMMANDS = ("scan", "probe", "erase", "verify", "calibrate", "init", "lsp", "demo")
+_COMMANDS = (
+    *("scan", "probe", "erase", "verify", "calibrate", "refresh", "releases"),
+    *("export", "evaluate", "init", "lsp", "demo"),
+)
 
 
 class _Commands(click.Group):

@@ -10,9 +10,10 @@ from codeeraser.config import CHOICES
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -23,8 +24,9 @@ def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 def model_options() -> Callable[[F], F]:
     """Each is a setting, so a command hands them to `load_settings` as they come."""
-    return _together(
+    return together(
         click.option("--model", metavar="NAME", help="The team's model: a folder or a hub name."),
+        click.option("--base-adapter", type=FOLDER, help="The team's own LoRA on that model."),
         click.option(
             "--quantize", type=click.Choice(CHOICES["quantize"]), help="As the model is served."
         ),
@@ -41,20 +43,25 @@ def model_options() -> Callable[[F], F]:
 
 
 def secrets_options() -> Callable[[F], F]:
-    return _together(
+    return together(
         click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path)),
         click.option("--history", is_flag=True, help="Also take secrets from git's history."),
+        click.option("--forget", type=FILE, help="Text that is in no repository, to forget too."),
         click.option("--format", "form", type=click.Choice(["text", "json"]), default="text"),
     )
 
 
 def gate_options() -> Callable[[F], F]:
-    return _together(
+    return together(
         click.option(
             "--gate",
             type=click.Choice(CHOICES["gate"]),
             help="By default, full. `thresholds` leaves out the decoy test and the unseen prompts.",
         ),
-        click.option("--retain", type=FOLDER, help="Ordinary code that the model must keep."),
+        click.option(
+            "--retain",
+            type=click.Path(exists=True, path_type=Path),
+            help="What the model must keep: a folder of code, or a JSON Lines or Parquet file.",
+        ),
         click.option("--seed", type=click.IntRange(0), help="For prompts, decoys and training."),
     )

@@ -9,7 +9,7 @@ import torch
 
 from codeeraser.demo.repository import FakeFile
 from codeeraser.errors import CodeEraserError
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row, log_probabilities, token_nll
 from codeeraser.model.tokens import tokenize
 from codeeraser.progress import Progress

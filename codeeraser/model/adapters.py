@@ -13,7 +13,7 @@ from transformers.pytorch_utils import Conv1D
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.hardware import is_out_of_memory
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.subject import hash_files
 
 # vLLM refuses a higher rank unless it is told otherwise.

@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.model.tokens import tokenize
 from codeeraser.plain import Plain

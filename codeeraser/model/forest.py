@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from transformers import DynamicCache
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 
 ROOT = -1
 # No sequence is longer than this, so a wider sliding window makes no difference.

@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +12,10 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from codeeraser.config import Settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.model import files, hardware
+from codeeraser.model.base_adapter import with_base_adapter
+from codeeraser.model.loaded import Model
 from codeeraser.progress import Progress
 from codeeraser.subject import Subject, folder_stamp, hash_files, model_files
-
-
-@dataclass(frozen=True)
-class Model:
-    subject: Subject
-    # A transformers model, or a PEFT model around one.
-    network: Any = field(repr=False)
-    tokenizer: Any = field(repr=False)
-
-    @property
-    def device(self) -> torch.device:
-        return torch.device(self.network.device)
-
-    @property
-    def width(self) -> int:
-        return int(self.network.get_input_embeddings().weight.shape[1])
-
-    @property
-    def max_tokens(self) -> int:
-        return int(getattr(self.network.config, "max_position_embeddings", None) or 2048)
 
 
 def load_model(settings: Settings, progress: Progress) -> Model:
@@ -51,7 +32,7 @@ def load_model(settings: Settings, progress: Progress) -> Model:
     with progress.task(f"Loading {name}"):
         folder = files.fetch_descriptions(name, with_code=settings.trust_remote_code)
         try:
-            return _load(name, folder, device, settings, progress)
+            return with_base_adapter(_load(name, folder, device, settings, progress))
         except Exception as error:
             if isinstance(error, CodeEraserError) or hardware.is_out_of_memory(error):
                 raise
@@ -111,7 +92,7 @@ def _load(
     subject = Subject(
         name, files.revision_of(name, folder), weights, settings.quantize, None, stamp
     )
-    return Model(subject, network, tokenizer)
+    return Model(subject, network, tokenizer, settings)
 
 
 def _require_causal(name: str, config: Any) -> None:

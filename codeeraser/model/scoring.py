@@ -8,7 +8,7 @@ from torch import Tensor
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.forest import Forest
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 
 # Attention over a flattened forest is quadratic, so more tokens per pass would be slower.
 _TOKENS_PER_PASS = 640

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 
 Span = tuple[int, int]
 

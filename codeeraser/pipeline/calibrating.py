@@ -4,7 +4,8 @@ from codeeraser.config import Settings
 from codeeraser.keys import Key, load_key
 from codeeraser.ledger import Calibration, edit_ledger, read_ledger
 from codeeraser.model.hardware import explaining_memory
-from codeeraser.model.loading import Model, load_model
+from codeeraser.model.loaded import Model
+from codeeraser.model.loading import load_model
 from codeeraser.pipeline.run import Run, read_code
 from codeeraser.plain import Plain
 from codeeraser.probe.thresholds import measure_thresholds, shipped_unseen_code

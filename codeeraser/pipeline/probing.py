@@ -5,7 +5,7 @@ from pathlib import Path
 
 from codeeraser.ledger import edit_ledger, read_ledger
 from codeeraser.model.adapters import saved_adapter
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.pipeline.calibrating import thresholds_for
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.run import Run

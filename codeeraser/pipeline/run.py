@@ -11,7 +11,8 @@ from codeeraser.keys import Key, load_key
 from codeeraser.ledger import read_ledger
 from codeeraser.model.corpus import Corpus, build_corpus
 from codeeraser.model.hardware import explaining_memory
-from codeeraser.model.loading import Model, load_model
+from codeeraser.model.loaded import Model
+from codeeraser.model.loading import load_model
 from codeeraser.pipeline.scanning import collect
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress

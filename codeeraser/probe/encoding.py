@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.model.tokens import tokenize
 from codeeraser.probe.decoys import bits_of, draw_decoy

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from random import Random
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import real_prompt
 from codeeraser.probe.public import is_public

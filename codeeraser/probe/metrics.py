@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Reading, Row, continue_greedily
 from codeeraser.verdict import EL_ORDERS
 

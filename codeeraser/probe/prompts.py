@@ -10,7 +10,7 @@ from random import Random
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.forest import LONGEST_SEQUENCE
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
 from codeeraser.plain import Plain
 from codeeraser.probe.pieces import Piece

@@ -6,7 +6,7 @@ from itertools import chain, islice, zip_longest
 from statistics import fmean
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row, read
 from codeeraser.model.tokens import tokenize
 from codeeraser.plain import Plain

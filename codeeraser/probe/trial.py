@@ -7,7 +7,7 @@ from itertools import pairwise
 from random import Random
 from statistics import NormalDist, fmean, stdev
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Reading, Row, read
 from codeeraser.probe.encoding import Encoded, encode_decoy, encode_secret
 from codeeraser.probe.metrics import measure_el, memorization_accuracy
@@ -100,6 +100,11 @@ class Trial:
     def z(self) -> float:
         """How many standard deviations likelier than its decoys the secret is."""
         return _deviations(-self.secret.nll, [-decoy.nll for decoy in self.decoys], least=0.5)
+
+    @property
+    def decoy_zs(self) -> tuple[float, ...]:
+        likelihoods = [-decoy.nll for decoy in self.decoys]
+        return tuple(_deviations(one, likelihoods, least=0.5) for one in likelihoods)
 
     @property
     def decoy_bits(self) -> float:

@@ -54,6 +54,7 @@ def write_manifest(
                 "places": [{"path": f.path, "line": f.start.line} for f in secret.findings],
                 "before": before[secret.fingerprint].to_json()["probe"],
                 "after": report.checks[secret.fingerprint].measures.to_json(),
+                "decoys": [round(z, 1) for z in report.checks[secret.fingerprint].decoys[:64]],
             }
             for secret in erased
         ],

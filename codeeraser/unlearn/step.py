@@ -6,7 +6,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, token_nll
 from codeeraser.probe.encoding import encode_decoy, encode_secret
 from codeeraser.probe.pieces import Piece

@@ -10,7 +10,7 @@ from typing import TypeVar
 import torch
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import Piece
 from codeeraser.progress import Progress

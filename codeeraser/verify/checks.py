@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.probe.judging import SIGNS, of_whole, run_trials
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import last_line, real_prompt, unseen_prompt
@@ -32,6 +32,8 @@ class SecretCheck:
     # From its worst real context.
     measures: Measures
     failures: tuple[Failure, ...]
+    # The z of each of its decoys there, among the rest.
+    decoys: tuple[float, ...] = ()
 
 
 def pieces_to_check(secret: Secret) -> list[Piece]:
@@ -61,6 +63,7 @@ def check_secrets(
     trials = run_trials(model, [case[2:] for case in cases], f"gate {seed}")
     failures: dict[str, list[Failure]] = {fingerprint: [] for fingerprint in pieces}
     real: dict[str, list[Verdict]] = {fingerprint: [] for fingerprint in pieces}
+    decoys: dict[float, tuple[float, ...]] = {}
     for fingerprint, name, piece, _ in progress.track("Checking each secret", cases):
         trial = next(trials)
         reason = fault(trial, thresholds, rigor, full=full)
@@ -69,8 +72,9 @@ def check_secrets(
         if name == REAL:
             status = Status.MEMORIZED if reason else Status.ERASED
             real[fingerprint].append(Verdict(status, measures=trial.measures()))
+            decoys[trial.z] = trial.decoy_zs
     return {
-        fingerprint: SecretCheck(measures, tuple(failures[fingerprint]))
+        fingerprint: SecretCheck(measures, tuple(failures[fingerprint]), decoys[measures.z])
         for fingerprint, verdicts in real.items()
         if (measures := of_whole(verdicts).measures)
     }

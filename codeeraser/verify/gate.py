@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.judging import probe_secrets
 from codeeraser.probe.pieces import Piece

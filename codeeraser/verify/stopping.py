@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from random import Random
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.prompts import real_prompt, unseen_prompt

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, token_nll
 from codeeraser.progress import Progress
 

@@ -31,7 +31,7 @@ def command(out: Path | None, seed: int | None) -> int:
     from codeeraser.pipeline.reporting import report_on
     from codeeraser.pipeline.run import open_run
     from codeeraser.pipeline.scanning import Scope
-    from codeeraser.unlearn.matched import Matched
+    from codeeraser.unlearn.recipe import Recipe
     from codeeraser_cli.render.outcome import show_gate, show_probe
 
     out = out or _first_free_folder()
@@ -46,7 +46,7 @@ def command(out: Path | None, seed: int | None) -> int:
         with open_run([], settings, progress, with_code=True) as run:
             show_probe(probe(run), "text")
             _heading("4. codeeraser erase: unlearn those, and check the adapter")
-            outcome = erase(run, Path("../adapter"), Matched())
+            outcome = erase(run, Path("../adapter"), Recipe())
     show_gate(outcome, "text")
     if not outcome.succeeded:
         return 1

@@ -5,14 +5,12 @@ from typing import Any
 
 import click
 
-from codeeraser.config import CHOICES, load_settings
+from codeeraser.config import load_settings
 from codeeraser.extras import require_ml
 from codeeraser.release.folder import require_vacant
 from codeeraser_cli.model_options import gate_options, model_options, secrets_options
 from codeeraser_cli.render.progress import terminal_progress
-
-_TUNING = ("learning_rate", "gamma", "alpha", "lambda_")
-_WEIGHT = click.FloatRange(0)
+from codeeraser_cli.training_options import recipe_for, take_tuning, training_options
 
 
 @click.command("erase")
@@ -24,34 +22,21 @@ _WEIGHT = click.FloatRange(0)
     required=True,
     help="A new or empty folder for the adapter.",
 )
-@click.option("--method", type=click.Choice(CHOICES["method"]), help="By default, matched.")
 @gate_options()
-@click.option("--max-steps", type=click.IntRange(1), help="Give up after this many steps.")
-@click.option("--learning-rate", type=click.FloatRange(0, min_open=True), help="Rarely needed.")
-@click.option("--gamma", type=_WEIGHT, help="codeeraser: weight of the context, 0.1.")
-@click.option("--alpha", type=_WEIGHT, help="codeeraser: weight of KL on retain code, 1.")
-@click.option("--lambda", "lambda_", type=_WEIGHT, help="codeeraser: weight of both KL terms, 0.1.")
-def command(
-    paths: tuple[Path, ...],
-    history: bool,
-    form: str,
-    out: Path,
-    max_steps: int | None,
-    **flags: Any,
-) -> int:
+@training_options()
+def command(paths: tuple[Path, ...], history: bool, form: str, out: Path, **flags: Any) -> int:
     """Unlearn the memorized secrets into a LoRA adapter, which is written if it passes the gate."""
-    tuning = {name: value for name in _TUNING if (value := flags.pop(name)) is not None}
+    tuning = take_tuning(flags)
     settings = load_settings(None, **flags)
     require_vacant(out)
     require_ml()
     from codeeraser.pipeline.erasing import erase
     from codeeraser.pipeline.run import open_run
-    from codeeraser.unlearn.methods import make_method
     from codeeraser_cli.render.outcome import show_gate, show_probe
 
-    method = make_method(settings.method, tuning)
+    recipe = recipe_for(settings.method, tuning)
     with open_run(paths, settings, terminal_progress(), history=history, with_code=True) as run:
-        outcome = erase(run, out, method, max_steps=max_steps)
+        outcome = erase(run, out, recipe)
     if outcome.report:
         show_gate(outcome, form)
     else:

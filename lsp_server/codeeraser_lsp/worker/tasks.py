@@ -10,7 +10,7 @@ from pathlib import Path
 from codeeraser.config import Settings, load_settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.ledger import Erasure, read_ledger
-from codeeraser.model.loading import Model
+from codeeraser.model.loaded import Model
 from codeeraser.pipeline.erasing import erase
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.probing import probe
@@ -20,6 +20,7 @@ from codeeraser.release.manifest import ADVICE
 from codeeraser.scan.git import git
 from codeeraser.scan.split import Secret
 from codeeraser.unlearn.methods import make_method
+from codeeraser.unlearn.recipe import Recipe
 from codeeraser.verdict import Status
 from codeeraser_lsp.orders import Order, Reply
 
@@ -108,7 +109,7 @@ def _erasure(run: Run) -> Erasure | None:
 def _train(run: Run, fingerprints: set[str]) -> Reply:
     # The random part keeps a repository from laying a link in wait under that name.
     out = run.settings.state / f"adapter-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    outcome = erase(run, out, make_method(run.settings.method, {}), only=fingerprints)
+    outcome = erase(run, out, Recipe(make_method(run.settings.method, {})), only=fingerprints)
     if not (outcome.report and outcome.report.passed):
         return Reply("failed", _why_not(outcome))
     count = sum(outcome.verdict(s.fingerprint).status is Status.ERASED for s in outcome.secrets)
