@@ -1,4 +1,4 @@
-"""The optional `ml` extra, looked for without importing it."""
+"""The optional extras, looked for without importing them."""
 
 import os
 from importlib.util import find_spec
@@ -19,9 +19,13 @@ _ML_PACKAGES = (
 
 def require_ml() -> None:
     """Call it before importing anything that needs torch."""
-    if missing := [name for name in _ML_PACKAGES if find_spec(name) is None]:
-        raise CodeEraserError(
-            f"This command needs the `ml` extra, but {', '.join(missing)} cannot be found. "
-            'In a clone of codeeraser, run: pip install ".[ml]"'
-        )
+    require("This command", "ml", *_ML_PACKAGES)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def require(what: str, extra: str, *packages: str) -> None:
+    if missing := [name for name in packages if find_spec(name) is None]:
+        raise CodeEraserError(
+            f"{what} needs the `{extra}` extra, but {', '.join(missing)} cannot be found. "
+            f'In a clone of codeeraser, run: pip install ".[{extra}]"'
+        )
