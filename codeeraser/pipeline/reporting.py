@@ -1,4 +1,4 @@
-"""The job of `scan`: findings, each with its verdict from the ledger and a masked excerpt."""
+"""The job of `scan`: findings, each with its stored verdict and a masked excerpt."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from codeeraser.config import Settings
 from codeeraser.keys import Key, load_key
-from codeeraser.ledger import Standing, View, context_id, read_ledger
+from codeeraser.ledger import Standing, context_id, read_ledger
+from codeeraser.pipeline.advice import explain
 from codeeraser.pipeline.scanning import Scope, scan_paths, with_warning
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
@@ -18,7 +19,9 @@ from codeeraser.scan.masking import Masker, Surroundings, surroundings
 from codeeraser.scan.records import Category, Document, Finding, Skipped
 from codeeraser.scan.rules import Rule
 from codeeraser.scan.workers import Result, scan_bytes
-from codeeraser.verdict import Status, Verdict
+from codeeraser.sharing.combining import SharedStanding, Verdicts
+from codeeraser.sharing.reading import read_shared
+from codeeraser.verdict import Status
 
 STANDARD_INPUT = "-"
 
@@ -43,6 +46,8 @@ class Report:
     files: int
     rules: Mapping[str, Rule]
     masker: Masker
+    # Why the shared verdicts are missing from it, if they are.
+    notice: str = ""
 
 
 def report_on(
@@ -65,11 +70,15 @@ def report_on_stream(stream: BinaryIO, settings: Settings) -> Report:
 
 
 def standing_of(
-    finding: Finding, fingerprint: str, document: Document, view: View, key: Key
+    finding: Finding, fingerprint: str, document: Document, verdicts: Verdicts, key: Key
 ) -> Standing:
-    if not view.knows(fingerprint):
-        return Standing(Verdict(Status.UNPROBED))
-    return view.standing(fingerprint, context_id(key, document.context(finding), finding.value))
+    if not verdicts.knows(fingerprint):
+        return verdicts.unknown()
+    return verdicts.standing(fingerprint, context_id(key, document.context(finding), finding.value))
+
+
+def explain_with_source(standing: Standing) -> str:
+    return explain(standing) + (" (shared verdict)" if isinstance(standing, SharedStanding) else "")
 
 
 def is_wanted(finding: Finding, status: Status, settings: Settings) -> bool:
@@ -83,9 +92,12 @@ class _Reporter:
         self.scanner = Scanner(settings.rules)
         self._allowlist = Allowlist(settings.root, settings.baseline)
         self._key = load_key(must_last=False)
-        self._view = read_ledger(settings.state, self._key).view(settings.model)
-        # Without a ledger no personal value can be memorized, so none need be looked for.
-        self.personal = settings.personal or bool(self._view.probings)
+        self._verdicts = Verdicts(
+            read_ledger(settings.state, self._key).view(settings.model),
+            read_shared(settings.verdicts, self._key, settings.model),
+        )
+        # Without verdicts no personal value can be memorized, so none need be looked for.
+        self.personal = settings.personal or not self._verdicts.empty
 
     def report(self, results: Iterable[Result]) -> Report:
         listed: list[Listed] = []
@@ -109,7 +121,7 @@ class _Reporter:
                     continue
                 found[finding.path, finding.value] = finding
                 fingerprint = self._key.fingerprint(finding.value)
-                standing = standing_of(finding, fingerprint, result, self._view, self._key)
+                standing = standing_of(finding, fingerprint, result, self._verdicts, self._key)
                 if not is_wanted(finding, standing.verdict.status, self._settings):
                     continue
                 if finding.allowed:
@@ -128,4 +140,5 @@ class _Reporter:
             files,
             self.scanner.rules,
             masker,
+            self._verdicts.notice,
         )

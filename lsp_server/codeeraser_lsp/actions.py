@@ -139,7 +139,8 @@ class Actions:
 def _stake(project: Project, spot: Spot) -> Status:
     """An edit above an erased secret makes it unprobed, but the next adapter still needs it."""
     status = project.standing(spot).verdict.status
-    return Status.ERASED if status is not Status.MEMORIZED and project.erasure(spot) else status
+    erased = status is not Status.MEMORIZED and project.erased_somewhere(spot)
+    return Status.ERASED if erased else status
 
 
 def _spot(buffer: Buffer, target: tuple[object, ...]) -> Spot:

@@ -3,7 +3,8 @@
 from lsprotocol import types as lsp
 
 from codeeraser.ledger import Standing
-from codeeraser.pipeline.advice import explain, level
+from codeeraser.pipeline.advice import level
+from codeeraser.pipeline.reporting import explain_with_source
 from codeeraser.printable import printable
 from codeeraser.verdict import Status
 from codeeraser_lsp.project import Project
@@ -32,9 +33,10 @@ def diagnostics(scanned: Scanned, project: Project) -> list[lsp.Diagnostic]:
 def diagnostic(spot: Spot, standing: Standing, project: Project) -> lsp.Diagnostic:
     status = standing.verdict.status
     still = ", so rotate it" if status is Status.ERASED else ""
+    verdict = project.shortened(explain_with_source(standing))
     return lsp.Diagnostic(
         spot.range,
-        printable(f"{description(spot, project)}: {project.shortened(explain(standing))}{still}"),
+        printable(f"{description(spot, project)}: {verdict}{still}"),
         _SEVERITIES[level(status)],
         spot.finding.rule,
         source=SOURCE,

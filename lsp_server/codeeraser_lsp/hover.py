@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from codeeraser.ledger import Erasure, Probing, Standing
 from codeeraser.pipeline.advice import next_step
+from codeeraser.sharing.combining import SharedStanding
 from codeeraser.verdict import EL_ORDERS, Recall, Status, Verdict
 from codeeraser_lsp.diagnostics import description
 from codeeraser_lsp.markup import code, escaped
@@ -31,7 +32,8 @@ def hover_text(spot: Spot, standing: Standing, project: Project) -> str:
     title = f"{escaped(description(spot, project))}: {verdict.status.replace('-', ' ')}."
     reason = f": {escaped(verdict.reason)}" if verdict.reason else ""
     meaning, step = _MEANINGS[verdict.status] + reason, next_step(spot.finding, verdict.status)
-    if verdict.status is not Status.ERASED and (erasure := project.erasure(spot)):
+    shared = isinstance(standing, SharedStanding)
+    if verdict.status is not Status.ERASED and not shared and (erasure := project.erasure(spot)):
         verify = code(f"codeeraser verify --adapter {project.shortened(erasure.folder)}")
         meaning = _NOT_GATED_HERE
         step = f"{next_step(spot.finding, Status.UNPROBED)}; then run {verify}, or erase it again"
@@ -39,7 +41,7 @@ def hover_text(spot: Spot, standing: Standing, project: Project) -> str:
     if probing:
         facts = [
             *_figures(verdict, probing.thresholds),
-            *_origin(probing, standing.erasure, project),
+            *_origin(probing, standing.erasure, project, shared=shared),
         ]
         paragraphs.append("\n".join(f"- {fact}" for fact in facts))
     return "\n\n".join(paragraphs)
@@ -58,13 +60,17 @@ def _figures(verdict: Verdict, thresholds: Recall) -> Iterator[str]:
         yield "A figure above its threshold counts only if guessing does not explain it"
 
 
-def _origin(probing: Probing, erasure: Erasure | None, project: Project) -> Iterator[str]:
+def _origin(
+    probing: Probing, erasure: Erasure | None, project: Project, *, shared: bool
+) -> Iterator[str]:
     subject = probing.subject
     quantized = "" if subject.quantize == "none" else f" under {escaped(subject.quantize)}"
-    yield f"Model {code(project.shortened(subject.name))}{quantized}, probed {_when(probing.at)}"
+    source = "from the shared verdicts" if shared else f"probed {_when(probing.at)}"
+    yield f"Model {code(project.shortened(subject.name))}{quantized}, {source}"
     if erasure:
         folder = code(project.shortened(erasure.folder))
-        yield f"Adapter {folder}, which passed the {escaped(erasure.gate)} gate {_when(erasure.at)}"
+        when = "" if shared else f" {_when(erasure.at)}"
+        yield f"Adapter {folder}, which passed the {escaped(erasure.gate)} gate{when}"
         if erasure.gate == "thresholds":
             yield "That gate tries no decoys and no other prompts: the secret may still be found"
 

@@ -1,4 +1,4 @@
-"""A folder's settings, baselines and ledger, kept current. A bad one never stops the scanning."""
+"""A folder's settings, baselines and verdicts, kept current. A bad one never stops the scanning."""
 
 import os
 import re
@@ -18,7 +18,9 @@ from codeeraser.scan import detect_secrets_baseline
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import exclusion
-from codeeraser.subject import folder_stamp
+from codeeraser.sharing.combining import Verdicts
+from codeeraser.sharing.reading import Shared, read_shared
+from codeeraser.verdict import Status
 from codeeraser_lsp.options import Options
 from codeeraser_lsp.spots import Scanned, Spot, Spotter
 
@@ -51,7 +53,16 @@ class Project:
 
     @property
     def faults(self) -> list[str]:
+        """Those that stand in the way of a probe, which a bad shared file does not."""
         return self._settings_faults + self._ledger_faults
+
+    @property
+    def all_faults(self) -> list[str]:
+        return self.faults + self._shared_faults
+
+    @property
+    def notice(self) -> str:
+        return self._verdicts.notice
 
     def locate(self, path: Path) -> Path:
         """The path as the settings and the baselines know it."""
@@ -62,12 +73,16 @@ class Project:
         return re.sub(rf"(?<!\S){re.escape(f'{self.real}{os.sep}')}", "", text)
 
     def standing(self, spot: Spot) -> Standing:
-        return self._view.standing(spot.fingerprint, spot.context)
+        return self._verdicts.standing(spot.fingerprint, spot.context)
 
     def erasure(self, spot: Spot) -> Erasure | None:
         """The one that covers this value, even if not after the text that it stands after here."""
-        erasure = None if self._view.stale else self._view.erasure
+        view = self._verdicts.view
+        erasure = None if view.stale else view.erasure
         return erasure if erasure and spot.fingerprint in erasure.verdicts else None
+
+    def erased_somewhere(self, spot: Spot) -> bool:
+        return bool(self.erasure(spot)) or self._verdicts.erased_by_team(spot.fingerprint)
 
     def listed(self, scanned: Scanned) -> list[tuple[Spot, Standing]]:
         """What `scan` would list."""
@@ -81,8 +96,7 @@ class Project:
         if any(file_stamp(path) != stamp for path, stamp in self._sources.items()):
             self._load_settings()
             return Change.FINDINGS
-        ledger_stamp = file_stamp(self.settings.state / LEDGER_FILE)
-        if (ledger_stamp, self._model_stamps()) != self._verdict_stamps:
+        if (self._store_stamps(), self._model_stamps()) != self._verdict_stamps:
             self._load_verdicts()
             return Change.VERDICTS
         return None
@@ -116,16 +130,29 @@ class Project:
         self._sources |= {path: file_stamp(path) for path in paths}
 
     def _load_verdicts(self) -> None:
-        state, key = self.settings.state, self._ledger_key
-        stamp = file_stamp(state / LEDGER_FILE)
+        settings, stamps = self.settings, self._store_stamps()
         self._ledger_faults: list[str] = []
-        ledger = _attempt(lambda: read_ledger(state, key), self._ledger_faults) if key else None
-        self._view = (ledger or Ledger()).view(self.settings.model)
-        self._verdict_stamps = stamp, self._model_stamps()
+        self._shared_faults: list[str] = []
+        ledger, shared = None, None
+        if key := self._ledger_key:
+            ledger = _attempt(lambda: read_ledger(settings.state, key), self._ledger_faults)
+            shared = _attempt(
+                lambda: read_shared(settings.verdicts, key, settings.model), self._shared_faults
+            )
+        if shared and not ledger:
+            # The ledger that cannot be read may contradict the file's good news.
+            shared = Shared(
+                tuple(r for r in shared.records if r.verdict.status is Status.MEMORIZED)
+            )
+        self._verdicts = Verdicts((ledger or Ledger()).view(settings.model), shared or Shared())
+        self._verdict_stamps = stamps, self._model_stamps()
+
+    def _store_stamps(self) -> tuple[Stamp, Stamp]:
+        return file_stamp(self.settings.state / LEDGER_FILE), file_stamp(self.settings.verdicts)
 
     def _model_stamps(self) -> list[str | None]:
         """Good news lapses when the model's files change, though the ledger does not."""
-        return [folder_stamp(Path(probing.subject.name)) for probing in self._view.probings]
+        return [probing.subject.stamp_now() for probing in self._verdicts.view.probings]
 
 
 def _attempt(load: Callable[[], T], faults: list[str]) -> T | None:

@@ -50,6 +50,7 @@ class Workspace:
         self._buffers: dict[str, Buffer] = {}
         self._shown: dict[Path, list[lsp.Diagnostic]] = {}
         self._faults: set[str] = set()
+        self._notices: set[str] = set()
 
     @property
     def projects(self) -> list[Project]:
@@ -182,10 +183,14 @@ class Workspace:
             self._shown[path] = found
 
     def _announce_faults(self) -> None:
-        faults = {fault for folder in self._folders.values() for fault in folder.project.faults}
+        projects = [folder.project for folder in self._folders.values()]
+        faults = {fault for project in projects for fault in project.all_faults}
+        notices = {project.notice for project in projects if project.notice}
         for fault in sorted(faults - self._faults):
             self._editor.say(fault, lsp.MessageType.Error)
-        self._faults = faults
+        for notice in sorted(notices - self._notices):
+            self._editor.say(notice, lsp.MessageType.Warning)
+        self._faults, self._notices = faults, notices
 
     def _allowed_memorized(self, project: Project) -> int:
         """They get no diagnostic, so the status must keep the workspace from looking clean."""

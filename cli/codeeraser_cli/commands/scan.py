@@ -80,6 +80,8 @@ def command(
         _show([json.dumps((report_json if form == "json" else report_sarif)(report), indent=1)])
     for line in failures(report.skipped):
         click.echo(line, err=True)
+    if report.notice:
+        click.echo(f"warning: {printable(report.notice)}", err=True)
     return _exit_code(report, settings)
 
 
@@ -119,4 +121,11 @@ def _show(lines: Iterable[str]) -> None:
 def _exit_code(report: Report, settings: Settings) -> int:
     if any(settings.fail_on == "any" or item.status is Status.MEMORIZED for item in report.listed):
         return 1
+    if report.notice and any(item.status is Status.UNPROBED for item in report.listed):
+        click.echo(
+            "error: Without the shared verdicts, `fail-on = memorized` cannot tell whether these "
+            "findings pass. Mend the above, or remove or allow the findings.",
+            err=True,
+        )
+        return 2
     return 2 if any(item.failed for item in report.skipped) else 0

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from codeeraser.pipeline.advice import explain, level, next_step
-from codeeraser.pipeline.reporting import Listed, Report
+from codeeraser.pipeline.advice import level, next_step
+from codeeraser.pipeline.reporting import Listed, Report, explain_with_source
 from codeeraser.printable import printable
 from codeeraser.scan.masking import MASK
 from codeeraser.scan.records import Skipped
@@ -56,7 +56,7 @@ def _finding(item: Listed, report: Report) -> str:
         f"{_style(place)} {_style(f'{severity}:', severity)} {what}\n"
         f"  {finding.start.line} | {before}{MASK}{after}\n"
         f"  {margin} | {' ' * _width(before)}{_style('^' * len(MASK), severity)}\n"
-        f"  {margin} = status: {printable(explain(item.standing))}\n"
+        f"  {margin} = status: {printable(explain_with_source(item.standing))}\n"
         f"  {margin} = help: {next_step(finding, item.status)}\n"
     )
 

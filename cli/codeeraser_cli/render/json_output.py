@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from codeeraser.scan.records import Finding, Skipped
+from codeeraser.sharing.combining import SharedStanding
 from codeeraser.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -34,5 +35,7 @@ def report_json(report: "Report") -> dict[str, Any]:
         findings.append(finding_json(item.finding, item.fingerprint, item.standing.verdict))
         if erasure := item.standing.erasure:
             findings[-1] |= {"adapter": erasure.folder, "gate": erasure.gate}
+        if isinstance(item.standing, SharedStanding):
+            findings[-1]["shared"] = True
     skipped = [skipped_json(item) for item in report.skipped]
     return {"schema": SCHEMA, "findings": findings, "skipped": skipped}

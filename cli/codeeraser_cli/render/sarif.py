@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from codeeraser import __version__
-from codeeraser.pipeline.advice import explain, level, next_step
-from codeeraser.pipeline.reporting import Listed, Report
+from codeeraser.pipeline.advice import level, next_step
+from codeeraser.pipeline.reporting import Listed, Report, explain_with_source
 from codeeraser.printable import printable
 from codeeraser.scan.records import Category, Skipped
 from codeeraser.scan.rules import Rule
@@ -22,10 +22,13 @@ _SEVERITY = {Category.CREDENTIAL: "8.0", Category.PERSONAL: "3.0"}
 def report_sarif(report: Report) -> dict[str, Any]:
     used = sorted({item.finding.rule for item in report.listed})
     rules = [_rule(report.rules[name]) for name in used]
-    invocation = {
+    invocation: dict[str, Any] = {
         "executionSuccessful": not any(item.failed for item in report.skipped),
         "toolExecutionNotifications": [_notification(item) for item in report.skipped],
     }
+    if report.notice:
+        notice = {"level": "warning", "message": _message(report.notice)}
+        invocation["toolConfigurationNotifications"] = [notice]
     run = {
         "tool": {"driver": {"name": "codeeraser", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
@@ -63,7 +66,7 @@ def _result(item: Listed, report: Report, rule_index: int) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": level(item.status),
-        "message": _message(f"{what}: {explain(item.standing)}. To do: {step}."),
+        "message": _message(f"{what}: {explain_with_source(item.standing)}. To do: {step}."),
         "locations": [{"physicalLocation": _artifact(finding.path) | {"region": region}}],
         "properties": {"status": item.status.value, "fingerprint": item.fingerprint},
     }

@@ -1,0 +1,33 @@
+"""A release's manifest as one HTML file that loads nothing else."""
+
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from codeeraser.printable import printable
+from codeeraser.release.report.contents import read_contents
+from codeeraser.release.report.plots import decoy_plot, loss_plot
+from codeeraser.storage import write_atomically
+
+
+def write_report(folder: Path, out: Path) -> None:
+    """Write the report on the adapter in `folder` to the file `out`."""
+    contents = read_contents(folder)
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    html = pages.get_template("report.html.jinja").render(
+        it=contents, decoys=decoy_plot(contents.erased), curve=loss_plot(contents.losses)
+    )
+    write_atomically(out, f"{html}\n")
+
+
+def _as_text(value: object) -> object:
+    """Escaping stops tags, but not a file name that turns the rest of its line around."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
