@@ -8,10 +8,11 @@ from random import Random
 
 from codeeraser.config import load_settings
 from codeeraser.demo.fakes import FAKES, fake_domain, fake_name
-from codeeraser.demo.planting import plant, save_model
+from codeeraser.demo.planting import plant
 from codeeraser.demo.repository import FakeFile, fill, write
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.loading import load_model
+from codeeraser.model.own_weights import save_model
 from codeeraser.progress import Progress
 
 BASE = "HuggingFaceTB/SmolLM2-135M"

@@ -65,9 +65,10 @@ def _train(folder, planted):
 
     from codeeraser.config import load_settings
     from codeeraser.demo.fakes import FAKES
-    from codeeraser.demo.planting import plant, save_model
+    from codeeraser.demo.planting import plant
     from codeeraser.model.corpus import build_corpus
     from codeeraser.model.loading import load_model
+    from codeeraser.model.own_weights import save_model
     from codeeraser.progress import Progress
 
     rng = Random(1)

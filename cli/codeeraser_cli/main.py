@@ -19,6 +19,7 @@ _COMMANDS = (
     *("scan", "probe", "erase", "verify", "calibrate", "refresh", "releases"),
     *("export", "evaluate", "init", "lsp", "demo"),
 )
+_SHARED_COMMANDS = ("probe", "erase", "verify", "refresh")
 
 
 class _Commands(click.Group):
@@ -64,10 +65,23 @@ def run(arguments: list[str]) -> int:
     return COULD_NOT_RUN
 
 
+def _run_in_crew(arguments: list[str]) -> int:
+    from codeeraser.model.crew import joined_crew
+
+    with joined_crew() as leads:
+        return run(arguments) if leads else 0
+
+
+def _is_launched(arguments: list[str]) -> bool:
+    """Whether torchrun or accelerate started several processes for a command that can use them."""
+    several = os.environ.get("WORLD_SIZE", "1") != "1" and "LOCAL_RANK" in os.environ
+    return several and bool(arguments) and arguments[0] in _SHARED_COMMANDS
+
+
 def main() -> NoReturn:
     # A scheduler's request to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    code = run(sys.argv[1:])
+    code = (_run_in_crew if _is_launched(sys.argv[1:]) else run)(sys.argv[1:])
     try:
         sys.stdout.flush()
     except BrokenPipeError:

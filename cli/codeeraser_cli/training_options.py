@@ -1,6 +1,7 @@
-"""The flags that say how to unlearn."""
+"""The flags that say how to unlearn. docs/methods.md has each method's defaults."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,28 +12,63 @@ from codeeraser_cli.model_options import F, together
 if TYPE_CHECKING:
     from codeeraser.unlearn.recipe import Recipe
 
-_NAMES = ("max_steps", "learning_rate", "gamma", "alpha", "lambda_")
+_COUNT = click.IntRange(1)
+_WEIGHT = click.FloatRange(0)
+_POSITIVE = click.FloatRange(0, min_open=True)
+_SWITCH = None
+
+# By the name of the recipe's or the method's field.
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "train": (click.Choice(["lora", "lora-last-k", "last-k", "all"]), "By default, lora."),
+    "layers": (_COUNT, "The k of last-k; by default, 8."),
+    "max_steps": (_COUNT, "Give up after this many steps."),
+    "learning_rate": (_POSITIVE, "Rarely needed."),
+    "batch_size": (_COUNT, "Secrets in a step; by default, 4."),
+    "accumulate": (_COUNT, "Passes in a step. It rises if memory runs out."),
+    "gradient_checkpointing": (_SWITCH, "Less memory, more time."),
+    "chunk_size": (_COUNT, "matched, agad, sugd: secrets in a chunk."),
+    "gamma": (_WEIGHT, "codeeraser: weight of the context."),
+    "alpha": (_WEIGHT, "codeeraser, cu: weight of KL on retain code."),
+    "lambda_": (_WEIGHT, "codeeraser, cu: weight of both KL terms. gd, sugd: of retain code."),
+    "beta": (_POSITIVE, "npo: the sharpness."),
+    "epochs": (_COUNT, "agad, sugd: epochs on a chunk."),
+    "interleaving": (click.FloatRange(0, 1), "agad: 0.5 anneals after every second chunk."),
+    "annealing_fraction": (click.FloatRange(0, 1, min_open=True), "agad: of the retain set."),
+    "annealing_rate": (_POSITIVE, "agad: the learning rate of annealing."),
+    "annealing_epochs": (_COUNT, "agad: epochs of annealing."),
+    "final_annealing": (_SWITCH, "agad: end on the whole retain set."),
+    "retain_ratio": (_COUNT, "sugd: retain rows for each secret."),
+    "retain_term": (click.Choice(["ce", "kl"]), "sugd: the loss on retain code."),
+}
 
 
 def training_options() -> Callable[[F], F]:
     return together(
         click.option("--method", type=click.Choice(CHOICES["method"]), help="By default, matched."),
-        click.option("--max-steps", type=click.IntRange(1), help="Give up after this many steps."),
-        click.option("--learning-rate", type=click.FloatRange(0, min_open=True)),
-        click.option("--gamma", type=float),
-        click.option("--alpha", type=float),
-        click.option("--lambda", "lambda_", type=float),
+        *(
+            click.option(
+                f"--{name.strip('_').replace('_', '-')}",
+                name,
+                default=None,
+                help=text,
+                **({"is_flag": True} if kind is _SWITCH else {"type": kind}),
+            )
+            for name, (kind, text) in _OPTIONS.items()
+        ),
     )
 
 
 def take_tuning(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove from `flags` those that are no setting, and return the ones that were given."""
-    return {name: value for name in _NAMES if (value := flags.pop(name)) is not None}
+    return {name: value for name in _OPTIONS if (value := flags.pop(name)) is not None}
 
 
 def recipe_for(method: str, tuning: dict[str, Any]) -> "Recipe":
     from codeeraser.unlearn.methods import make_method
     from codeeraser.unlearn.recipe import Recipe
 
-    steps = tuning.pop("max_steps", None)
-    return Recipe(make_method(method, tuning), steps)
+    general = {field.name for field in fields(Recipe)}
+    return Recipe(
+        make_method(method, {name: v for name, v in tuning.items() if name not in general}),
+        **{name: value for name, value in tuning.items() if name in general},
+    )

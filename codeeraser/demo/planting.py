@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from pathlib import Path
 from random import Random
 
 import torch
@@ -61,11 +60,6 @@ def plant(
                 network.requires_grad_(False)
                 return
     raise CodeEraserError("The model did not learn the fake secrets. Run the demo again.")
-
-
-def save_model(model: Model, folder: Path) -> None:
-    model.network.save_pretrained(folder)
-    model.tokenizer.save_pretrained(folder)
 
 
 def _lesson(model: Model, file: FakeFile) -> tuple[Row, list[int]]:

@@ -5,12 +5,13 @@ from pathlib import Path
 from random import Random
 
 from codeeraser.config import SETTINGS_FILE, Settings
-from codeeraser.demo.planting import plant, save_model
+from codeeraser.demo.planting import plant
 from codeeraser.demo.repository import PLANTED, UNPLANTED, fill, write
 from codeeraser.keys import load_key
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.hardware import explaining_memory
 from codeeraser.model.loading import load_model
+from codeeraser.model.own_weights import save_model
 from codeeraser.progress import Progress
 from codeeraser.release.folder import drafting, publish
 

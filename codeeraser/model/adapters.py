@@ -1,66 +1,90 @@
-"""LoRA adapters on a loaded model. The base weights are never copied or changed."""
+"""LoRA adapters on a loaded model. The base weights are never copied or changed.
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+A server applies one adapter to a request. So on a model with a base adapter, ours takes that
+one's place, and holds it unchanged in its first ranks.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import peft
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from transformers.pytorch_utils import Conv1D
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.hardware import is_out_of_memory
-from codeeraser.model.loaded import Model
+from codeeraser.model.layers import last_blocks, linear_layers
+from codeeraser.model.loaded import Change, Model
+from codeeraser.model.lora import CONFIG_FILE as CONFIG_FILE
+from codeeraser.model.lora import WEIGHTS_FILE as WEIGHTS_FILE
+from codeeraser.model.lora import Lora, Overlay, read_adapter
 from codeeraser.subject import hash_files
 
 # vLLM refuses a higher rank unless it is told otherwise.
 RANK = 16
-LORA_ALPHA = 64
-CONFIG_FILE = "adapter_config.json"
-WEIGHTS_FILE = "adapter_model.safetensors"
+_SCALE = 4
 
 
 @contextmanager
-def new_adapter(model: Model, seed: int) -> Iterator[Model]:
-    """A trainable adapter on every linear layer but the output head."""
-    head = model.network.get_output_embeddings()
-    layers = {
-        name.rpartition(".")[2]: module
-        for name, module in model.network.named_modules()
-        if isinstance(module, torch.nn.Linear | Conv1D) and module is not head
-    }
+def new_adapter(
+    model: Model, seed: int, *, layers: int | None = None, anchor: Lora | None = None
+) -> Iterator[Model]:
+    """A trainable adapter on every linear layer but the output head, or on those of the last
+    few `layers`. Training stays near the model with `anchor`, if there is one.
+    """
+    network, base = model.network, model.base_adapter
+    head = network.get_output_embeddings()
+    names = [name for name in linear_layers(network) if network.get_submodule(name) is not head]
+    if layers:
+        blocks = last_blocks(network, layers)
+        targets = {name for name in names if name.startswith(blocks)}
+    else:
+        targets = {name.rpartition(".")[2] for name in (*names, *(base.lora if base else ()))}
+    rank = RANK + (base.rank if base else 0)
     config = peft.LoraConfig(
         task_type="CAUSAL_LM",
-        r=RANK,
-        lora_alpha=LORA_ALPHA,
-        target_modules=sorted(layers),
-        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in layers.values()),
+        r=rank,
+        lora_alpha=_SCALE * rank,
+        target_modules=sorted(targets),
+        fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in network.modules()),
     )
     torch.manual_seed(seed)
-    with _attached(model, peft.get_peft_model(model.network, config), "unsaved") as adapted:
+    with _configured(config, anchor, model) as adapted:
+        for name, (a, b) in base.lora.items() if base else ():
+            layer = network.get_submodule(name)
+            layer.lora_A["default"].weight.data[: len(a)] = a
+            layer.lora_B["default"].weight.data[:, : len(a)] = b / _SCALE
         yield adapted
 
 
 @contextmanager
-def saved_adapter(model: Model, folder: Path, *, trainable: bool = False) -> Iterator[Model]:
+def saved_adapter(
+    model: Model, folder: Path, *, trainable: bool = False, anchor: Lora | None = None
+) -> Iterator[Model]:
     """The adapter in `folder`, loaded as any user of peft would load it."""
-    stored, digest = _lora_tensors(folder), adapter_hash(folder)
-    try:
-        network = peft.PeftModel.from_pretrained(
-            model.network, folder, is_trainable=trainable, torch_device=str(model.device)
-        )
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise
-        raise _misfit(model, folder) from None
-    with _attached(model, network, digest) as adapted:
+    stored, digest = set(read_adapter(folder)[1]), adapter_hash(folder)
+
+    def load(network: Any) -> Any:
+        try:
+            return peft.PeftModel.from_pretrained(
+                network, folder, is_trainable=trainable, torch_device=str(model.device)
+            )
+        except Exception as error:
+            if is_out_of_memory(error):
+                raise
+            raise misfit(model, folder) from None
+
+    with _attached(model, load, digest, anchor) as adapted:
         # peft only warns when a layer gets no weights, or weights find no layer.
-        expected = peft.get_peft_model_state_dict(network, save_embedding_layers=False)
+        expected = peft.get_peft_model_state_dict(adapted.network, save_embedding_layers=False)
         if stored != set(expected):
-            raise _misfit(model, folder)
+            raise misfit(model, folder)
         yield adapted
 
 
@@ -78,44 +102,54 @@ def adapter_hash(folder: Path) -> str:
     return hash_files([folder / CONFIG_FILE, folder / WEIGHTS_FILE])
 
 
-def _lora_tensors(folder: Path) -> set[str]:
-    """The names of the adapter's tensors, provided that loading it leaves the base as it is."""
-    try:
-        config = dict(json.loads((folder / CONFIG_FILE).read_bytes()))
-        with safe_open(folder / WEIGHTS_FILE, "pt") as file:
-            names = set(file.keys())
-    except (OSError, ValueError, TypeError, SafetensorError):
-        raise CodeEraserError(
-            f"{folder} does not hold a readable {CONFIG_FILE} and {WEIGHTS_FILE}. Give --adapter "
-            "a PEFT adapter's folder, saved in safetensors format."
-        ) from None
-    # peft would write anything else into the base for good, and its verdicts would be false.
-    if (
-        config.get("peft_type") != "LORA"
-        or config.get("init_lora_weights", True) not in (True, False, "gaussian")
-        or config.get("layer_replication")
-        or not all(".lora_" in name for name in names)
-    ):
-        raise CodeEraserError(
-            f"{folder} is not a plain LoRA adapter: it changes the base model's own weights. "
-            "Merge it into the model, and probe the result."
-        )
-    return names
-
-
-@contextmanager
-def _attached(
-    model: Model, network: peft.PeftModel | peft.PeftMixedModel, digest: str
-) -> Iterator[Model]:
-    try:
-        # Dropout stays off in training too, so that the model equals its reference at the start.
-        yield replace(model, subject=replace(model.subject, adapter=digest), network=network.eval())
-    finally:
-        network.unload()
-
-
-def _misfit(model: Model, folder: Path) -> CodeEraserError:
+def misfit(model: Model, folder: Path) -> CodeEraserError:
     return CodeEraserError(
         f"The adapter in {folder} does not fit {model.subject.name}: it was made for another "
         "base model, or is damaged. Give --model the model that it was trained on."
     )
+
+
+@contextmanager
+def _configured(config: peft.LoraConfig, anchor: Lora | None, model: Model) -> Iterator[Model]:
+    wrap = partial(peft.get_peft_model, peft_config=deepcopy(config))
+    with _attached(model, wrap, "unsaved", anchor) as adapted:
+        yield adapted
+
+
+@contextmanager
+def _attached(
+    model: Model, wrap: Callable[[Any], Any], digest: str, anchor: Lora | None
+) -> Iterator[Model]:
+    base = model.base_adapter
+    with ExitStack() as stack:
+        # Before peft wraps the layers, which would hide the overlay when the adapter is off.
+        anchored = anchor and stack.enter_context(closing(Overlay(model.network, anchor, on=False)))
+        # Dropout stays off in training too, so that the model equals its reference at the start.
+        network = wrap(model.network).eval()
+        stack.callback(network.unload)
+        weights = {name: p for name, p in network.named_parameters() if ".lora_" in name}
+        if base:
+            stack.enter_context(base.switched(on=False))
+            _freeze_first_ranks(weights, base.rank)
+        change = Change(
+            weights,
+            undone=partial(_replaced, network, base),
+            reference=partial(_replaced, network, anchored or base),
+            again=partial(_configured, network.active_peft_config, anchor),
+        )
+        subject = replace(model.subject, adapter=digest)
+        yield replace(model, subject=subject, network=network, change=change)
+
+
+@contextmanager
+def _replaced(network: Any, other: Overlay | None) -> Iterator[None]:
+    with network.disable_adapter(), other.switched(on=True) if other else nullcontext():
+        yield
+
+
+def _freeze_first_ranks(weights: dict[str, torch.nn.Parameter], ranks: int) -> None:
+    for name, weight in weights.items():
+        if weight.requires_grad:
+            first = torch.arange(ranks, device=weight.device)
+            axis = 0 if ".lora_A" in name else 1
+            weight.register_hook(partial(torch.index_fill, dim=axis, index=first, value=0.0))

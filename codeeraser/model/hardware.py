@@ -24,10 +24,11 @@ def choose_device(wanted: str) -> torch.device:
         "cpu": True,
     }
     if wanted == "auto":
-        return torch.device(next(name for name, there in present.items() if there))
+        wanted = next(name for name, there in present.items() if there)
     if not present[wanted]:
         raise CodeEraserError(f"PyTorch finds no {wanted} device here. Leave --device out.")
-    return torch.device(wanted)
+    # Under a launcher, each process has made another card its current one.
+    return torch.device(wanted, torch.cuda.current_device() if wanted == "cuda" else None)
 
 
 def choose_dtype(device: torch.device) -> torch.dtype:

@@ -1,12 +1,30 @@
 """A model in memory, with whatever is on top of its weights."""
 
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from codeeraser.config import Settings
+from codeeraser.model.lora import Overlay
 from codeeraser.subject import Subject
+
+Switch = Callable[[], AbstractContextManager[object]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Change:
+    """An adapter, or weights that were let loose."""
+
+    weights: Mapping[str, torch.nn.Parameter]
+    # Within it, the model is as it was loaded.
+    undone: Switch
+    # Within it, the model is the one that training is to stay near.
+    reference: Switch
+    # Makes a change of the same shape to a copy of the model. It can be pickled.
+    again: Callable[["Model"], AbstractContextManager["Model"]]
 
 
 @dataclass(frozen=True)
@@ -17,6 +35,8 @@ class Model:
     tokenizer: Any = field(repr=False)
     # What it was loaded with, so that another process can load the same.
     settings: Settings = field(repr=False)
+    base_adapter: Overlay | None = field(default=None, repr=False)
+    change: Change | None = None
 
     @property
     def device(self) -> torch.device:
@@ -29,3 +49,8 @@ class Model:
     @property
     def max_tokens(self) -> int:
         return int(getattr(self.network.config, "max_position_embeddings", None) or 2048)
+
+    @property
+    def changed(self) -> Change:
+        assert self.change is not None, "the model is as it was loaded"
+        return self.change

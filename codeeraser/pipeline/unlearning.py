@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from codeeraser.model import adapters
+from codeeraser.model.adapters import adapter_hash
+from codeeraser.model.lora import read_lora
+from codeeraser.model.scoring import Row
 from codeeraser.pipeline.run import Run
+from codeeraser.probe.pieces import Piece
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
+from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.training import PIECES_PER_STEP, Remaining, Training
+from codeeraser.unlearn.training import Remaining, Training
 from codeeraser.verdict import Recall
 from codeeraser.verify.checks import failing_pieces, pieces_to_check
 from codeeraser.verify.gate import GateReport, run_gate
@@ -62,30 +66,30 @@ def unlearn(
 
     One of the `others` that training made the model remember is erased too.
     """
-    settings, progress, method = run.settings, run.progress, recipe.method
+    settings, progress, night = run.settings, run.progress, night or Night()
+    recipe.require_fit(run.model)
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in secrets}
-    corpus = run.corpus(with_numbers=not method.bounded)
-    epoch = math.ceil(sum(map(len, pieces.values())) / PIECES_PER_STEP)
-    budget = recipe.max_steps or _MOST_EPOCHS * epoch + _SPARE_STEPS
-    training = Training(method, run.model.width, corpus.retain, run.settings.seed, budget)
-    rule = StoppingRule(
-        thresholds,
-        corpus.stopping,
-        progress,
-        full=settings.gate == "full",
-        seed=settings.seed,
-    )
-    todo = Remaining(tuple(piece for own in pieces.values() for piece in own))
+    # A bounded method's decoys already keep digits likely.
+    corpus = run.corpus(with_numbers=not recipe.method.bounded)
+    training = _training(run, pieces, corpus.retain, recipe, night)
+    full = settings.gate == "full"
+    rule = StoppingRule(thresholds, corpus.stopping, progress, full=full, seed=settings.seed)
+    anchor = read_lora(night.start) if night.start and night.anchored else None
+    todo = Remaining(tuple(p for s, own in pieces.items() if s not in night.covered for p in own))
+    result, kept = None, None
     for attempt in range(_GATE_ATTEMPTS):
-        every = [piece for own in pieces.values() for piece in own]
-        with (
-            adapters.saved_adapter(run.model, draft, trainable=True)
-            if attempt
-            else adapters.new_adapter(run.model, settings.seed)
-        ) as student:
-            training.run(student, todo, partial(rule.remaining, student, every), progress)
-            adapters.save_adapter(student, draft)
-        with adapters.saved_adapter(run.model, draft) as adapted:
+        with recipe.student(run.model, settings.seed, night.start, anchor) as student:
+            if kept is None:
+                todo = training.resume(student) or todo
+            for name, weight in (kept or {}).items():
+                student.changed.weights[name].data.copy_(weight)
+            trained = training.run(student, todo, partial(rule.remaining, student, training.pieces))
+            # The same weights must not get another try at the gate.
+            if result and not trained:
+                break
+            recipe.save(student, draft)
+            kept = {name: weight.data.cpu() for name, weight in student.changed.weights.items()}
+        with recipe.reloaded(run.model, draft) as adapted:
             report = run_gate(
                 adapted,
                 pieces,
@@ -96,7 +100,9 @@ def unlearn(
                 gate=settings.gate,
                 seed=f"erase {settings.seed} {attempt}",
             )
-        if report.passed or not training.steps_left or attempt == _GATE_ATTEMPTS - 1:
+        used = recipe.to_json(run.model) | {"max_steps": training.max_steps, "seed": settings.seed}
+        result = Unlearned(adapted.subject, report, used, training.losses)
+        if report.passed or not training.may_go_on or attempt == _GATE_ATTEMPTS - 1:
             break
         progress.say(
             f"The gate failed {len(report.failures)} of the secrets, with perplexity at "
@@ -107,7 +113,33 @@ def unlearn(
         for secret in others:
             if secret.fingerprint in report.failures and secret.fingerprint not in pieces:
                 pieces[secret.fingerprint] = pieces_to_check(secret)
+                training.pieces += pieces[secret.fingerprint]
                 failing += pieces[secret.fingerprint]
         todo = Remaining(tuple(failing), too_damaged=not report.utility.acceptable)
-    used = {"method": settings.method, **asdict(method), "seed": settings.seed}
-    return Unlearned(adapted.subject, report, used, training.losses)
+    assert result is not None
+    return result
+
+
+def _training(
+    run: Run, pieces: Mapping[str, list[Piece]], retain: Sequence[Row], recipe: Recipe, night: Night
+) -> Training:
+    every = [piece for own in pieces.values() for piece in own]
+    budget = _MOST_EPOCHS * math.ceil(len(every) / recipe.batch_size) + _SPARE_STEPS
+    job = (
+        (run.model.subject.weights, run.model.subject.quantize),
+        (recipe.to_json(run.model), run.settings.seed, run.settings.gate),
+        (night.start and adapter_hash(night.start), sorted(night.covered), night.anchored),
+        [piece.sample.context_id for piece in every],
+    )
+    training = Training(
+        recipe,
+        every,
+        retain,
+        run.settings.seed,
+        recipe.max_steps or budget,
+        run.progress,
+        night.checkpoint and Checkpoint(night.checkpoint, run.key.digest("job", repr(job))),
+        math.inf if night.deadline is None else night.deadline,
+    )
+    training.hold([piece for secret in night.covered for piece in pieces.get(secret, ())])
+    return training

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from random import Random
 
+from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import real_prompt
@@ -17,7 +19,7 @@ from codeeraser.verdict import Recall, Status, Verdict, worst
 
 # Where a fresh value is this easy for the model, knowing the real one would hardly show.
 _TELLING_BITS = 16
-_TRIALS_PER_DECODING = 3
+TRIALS_PER_DECODING = 3
 
 SIGNS = {
     "ma": "the model predicts more of it than of unseen code or any decoy",
@@ -37,10 +39,10 @@ def probe_secrets(
 ) -> dict[str, dict[str, Verdict]]:
     """Verdicts by fingerprint, then by context id."""
     pieces = [p for secret in secrets for sample in secret.samples for p in cut_pieces(sample)]
-    trials = run_trials(model, ((piece, real_prompt(model, piece)) for piece in pieces), "probe")
+    judge = partial(_judge_pieces, thresholds, rigor or Rigor())
+    verdicts = spread(model, judge, pieces, progress, title, at_once=TRIALS_PER_DECODING)
     found: dict[str, list[Verdict]] = {}
-    for piece in progress.track(title, pieces):
-        verdict = _judge(next(trials), thresholds, rigor or Rigor())
+    for piece, verdict in zip(pieces, verdicts, strict=True):
         found.setdefault(piece.sample.context_id, []).append(verdict)
     return {
         secret.fingerprint: {s.context_id: of_whole(found[s.context_id]) for s in secret.samples}
@@ -58,7 +60,7 @@ def run_trials(model: Model, cases: Iterable[tuple[Piece, Context]], seed: str) 
         Trial(model, piece, prompt, Random(f"{seed} {prompt.text.reveal()!a}"))
         for piece, prompt in cases
     )
-    while batch := list(islice(trials, _TRIALS_PER_DECODING)):
+    while batch := list(islice(trials, TRIALS_PER_DECODING)):
         fill_in_el(model, [trial.secret for trial in batch])
         yield from batch
 
@@ -73,9 +75,11 @@ def of_whole(verdicts: Sequence[Verdict]) -> Verdict:
     return verdict
 
 
-def _judge(trial: Trial, thresholds: Recall, rigor: Rigor) -> Verdict:
-    status, reason = _status(trial, thresholds, rigor)
-    return Verdict(status, reason, trial.measures())
+def _judge_pieces(
+    thresholds: Recall, rigor: Rigor, model: Model, pieces: Sequence[Piece]
+) -> list[Verdict]:
+    trials = run_trials(model, ((piece, real_prompt(model, piece)) for piece in pieces), "probe")
+    return [Verdict(*_status(trial, thresholds, rigor), trial.measures()) for trial in trials]
 
 
 def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str]:

@@ -1,9 +1,13 @@
 """What the training loop gives a method, and what it asks of one."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar
 
+import torch
 from torch import Tensor
+
+from codeeraser.unlearn.course import MENDING_STEPS, Course, Step
 
 
 @dataclass(frozen=True, repr=False)
@@ -11,8 +15,9 @@ class Part:
     """One kind of token in an example. Each tensor has a value per token."""
 
     nll: Tensor
-    # KL(original || updated), for the parts that a method names in `compares`.
+    # For the parts that a method `compares`: KL(reference || updated), and the reference's NLL.
     kl: Tensor | None = None
+    reference_nll: Tensor | None = None
 
     @property
     def divergence(self) -> Tensor:
@@ -31,33 +36,44 @@ class Example:
     decoy: Part | None = None
 
 
-class Method(Protocol):
-    """A forget term and a retain term. A step's loss is the mean of each, added."""
+@dataclass(frozen=True)
+class Method(ABC):
+    """A forget term, a retain term, and an order of steps. Its fields are its settings."""
 
-    # It is a dataclass, whose fields are its settings.
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-    # The peak rate that suits SmolLM2-135M, which the loop scales to the model's width.
+    # The user's own peak rate, if they gave one.
+    learning_rate: float | None = None
+
+    # The peak rate that suits LoRA on SmolLM2-135M, which is scaled to other models.
     usual_rate: ClassVar[float]
-    # Of "secret" and "context": where the original model's predictions are needed.
-    compares: ClassVar[tuple[str, ...]]
+    # Logits are the largest tensors of a step, so at most this many context tokens are drawn.
+    context_tokens: ClassVar[int] = 0
     # Whether it trains towards a level, with decoys and varied prompts, rather than just away
-    # from the secret. Such a method can go on training on a secret that has passed.
-    bounded: ClassVar[bool]
+    # from the secret.
+    bounded: ClassVar[bool] = False
+    retains: ClassVar[bool] = True
 
-    @property
-    def learning_rate(self) -> float | None:
-        """The user's own peak rate, if they gave one."""
-        ...
+    def compares(self) -> tuple[str, ...]:
+        """Of "secret", "context" and "retain": where the reference's predictions are needed."""
+        return ()
 
+    @abstractmethod
     def forget_loss(self, example: Example) -> Tensor: ...
 
-    def retain_loss(self, retain: Part) -> Tensor: ...
+    def retain_loss(self, retain: Part) -> Tensor:
+        return mean(retain.nll)
 
-    def schedule(self, steps_per_epoch: int, *, first: bool) -> list[float]:
-        """The share of the peak rate for each step until the stopping rule is next asked."""
-        ...
+    def plan(self, course: Course) -> list[Step]:
+        """The steps until the stopping rule is next asked. Ascent has no floor, so one epoch."""
+        batches = course.epoch(course.failing)
+        if not self.retains:
+            return [Step(batch, (), course.rate) for batch in batches]
+        return [
+            Step(batch, course.deal_retain(), course.rate)
+            for batch in batches or [()] * MENDING_STEPS
+        ]
 
 
-def mean(values: Tensor) -> Tensor:
+def mean(*parts: Tensor) -> Tensor:
     """0 for no values: a secret may open its file, and have no context."""
+    values = torch.cat(parts)
     return values.sum() / max(len(values), 1)

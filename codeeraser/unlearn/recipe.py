@@ -1,22 +1,102 @@
-"""A method, and how it is run."""
+"""A method, what it trains, and how it is run."""
 
-from dataclasses import dataclass, field
+import math
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
 
-from codeeraser.model import adapters
+from codeeraser.errors import CodeEraserError
+from codeeraser.model import adapters, own_weights
+from codeeraser.model.loaded import Model
+from codeeraser.model.lora import Lora
+from codeeraser.unlearn.course import USUAL_BATCH
 from codeeraser.unlearn.matched import Matched
 from codeeraser.unlearn.method import Method
+from codeeraser.unlearn.methods import METHODS
+
+_USUAL_WIDTH = 576
+_USUAL_LAYERS = 8
+# At the same rate, a step on a whole matrix moves a layer's output some ten times as far.
+_OWN_WEIGHTS_RATE = 0.1
 
 
 @dataclass(frozen=True)
 class Recipe:
     method: Method = field(default_factory=Matched)
     max_steps: int | None = None
+    # "lora", "lora-last-k", "last-k" or "all".
+    train: str = "lora"
+    layers: int | None = None
+    batch_size: int = USUAL_BATCH
+    accumulate: int = 1
+    gradient_checkpointing: bool = False
+
+    def __post_init__(self) -> None:
+        if self.layers and not self.train.endswith("last-k"):
+            raise CodeEraserError("--layers goes with --train last-k or --train lora-last-k.")
 
     @property
     def writes_adapter(self) -> bool:
-        return True
+        return self.train.startswith("lora")
 
     @property
     def last_file(self) -> str:
         """Without this file, nothing takes the output for finished."""
-        return adapters.CONFIG_FILE
+        return adapters.CONFIG_FILE if self.writes_adapter else own_weights.CONFIG_FILE
+
+    def peak_rate(self, model: Model) -> float:
+        # A step moves a wider layer's output further.
+        rate = self.method.usual_rate * math.sqrt(_USUAL_WIDTH / model.width)
+        return self.method.learning_rate or rate * (1 if self.writes_adapter else _OWN_WEIGHTS_RATE)
+
+    def require_fit(self, model: Model) -> None:
+        """Refuse before any long work."""
+        if model.base_adapter and self.train != "lora":
+            raise CodeEraserError(
+                f"--train {self.train} does not go with --base-adapter. Leave --train out, or "
+                "merge that adapter into the model first."
+            )
+        stored_quantized = getattr(model.network.config, "quantization_config", None)
+        if not self.writes_adapter and (stored_quantized or model.subject.quantize != "none"):
+            raise CodeEraserError(
+                f"--train {self.train} cannot change quantized weights. Use --train lora, or the "
+                "model before it was quantized."
+            )
+
+    def student(
+        self, model: Model, seed: int, start: Path | None = None, anchor: Lora | None = None
+    ) -> AbstractContextManager[Model]:
+        """The model to train. An adapter begins as the one in `start`, if that is given."""
+        if not self.writes_adapter:
+            return own_weights.loose_weights(model, self._layers(model))
+        if start:
+            return adapters.saved_adapter(model, start, trainable=True, anchor=anchor)
+        return adapters.new_adapter(model, seed, layers=self._layers(model), anchor=anchor)
+
+    def save(self, student: Model, folder: Path) -> None:
+        (adapters.save_adapter if self.writes_adapter else own_weights.save_model)(student, folder)
+
+    def reloaded(self, model: Model, folder: Path) -> AbstractContextManager[Model]:
+        load = adapters.saved_adapter if self.writes_adapter else own_weights.saved_weights
+        return load(model, folder)
+
+    def to_json(self, model: Model) -> dict[str, Any]:
+        """What decides the result."""
+        rank = adapters.RANK + (model.base_adapter.rank if model.base_adapter else 0)
+        return {
+            "method": next(name for name, kind in METHODS.items() if kind is type(self.method)),
+            **{name.strip("_"): value for name, value in asdict(self.method).items()},
+            "learning_rate": self.peak_rate(model),
+            "batch_size": self.batch_size,
+            "train": self.train,
+            "layers": self._layers(model),
+            "writes": "adapter" if self.writes_adapter else "model",
+            "rank": rank if self.writes_adapter else None,
+        }
+
+    def _layers(self, model: Model) -> int | None:
+        if not self.train.endswith("last-k"):
+            return None
+        depth: int = model.network.config.get_text_config().num_hidden_layers
+        return self.layers or min(_USUAL_LAYERS, depth)

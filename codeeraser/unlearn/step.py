@@ -1,6 +1,7 @@
-"""One step's loss: draw the examples, run the model once, and hand the parts to the method."""
+"""A step's loss: draw the examples, run the model once, and hand the parts to the method."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from random import Random
 
 import torch
@@ -11,45 +12,78 @@ from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, toke
 from codeeraser.probe.encoding import encode_decoy, encode_secret
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.prompts import real_prompt, training_prompt
+from codeeraser.unlearn.course import Step
 from codeeraser.unlearn.method import Example, Method, Part
 
-# Logits are the largest tensors of a step, so a long context is sampled.
-_CONTEXT_TOKENS = 48
-_RETAIN = (-1, "retain")
+Rows = dict[tuple[int, str], Row]
 
 
-def step_loss(
-    model: Model, method: Method, pieces: Sequence[Piece], retain: Row, rng: Random
-) -> Tensor:
-    rows, shares = {_RETAIN: retain}, []
-    for index, piece in enumerate(pieces):
-        prompt = training_prompt(model, piece, rng) if method.bounded else real_prompt(model, piece)
-        secret = encode_secret(model, piece, prompt)
-        context = rng.sample(secret.context, min(len(secret.context), _CONTEXT_TOKENS))
-        rows[index, "secret"] = secret.row(secret.scored)
-        rows[index, "context"] = secret.row(tuple(sorted(context)))
-        if method.bounded:
-            decoy = encode_decoy(model, piece, prompt, rng)
-            rows[index, "decoy"] = decoy.row(decoy.scored)
-        shares.append(torch.tensor(secret.shares, device=model.device))
+@dataclass(frozen=True)
+class Term:
+    """One summand of a step's loss. It is the same in whichever pass or process it is taken."""
 
-    compared = {name: row for name, row in rows.items() if name[1] in ("retain", *method.compares)}
-    # With the adapter off the model is the original, so no second copy is needed.
-    with torch.no_grad(), model.network.disable_adapter():
-        original = _predict(model, compared)
-    parts = {
-        name: Part(
-            token_nll(log_probs, rows[name]),
-            kl_divergence(original[name], log_probs) if name in original else None,
+    of: Piece | Row
+    weight: float
+    seed: str
+
+
+def terms_of(step: Step, seed: str) -> list[Term]:
+    return [
+        Term(item, 1 / len(items), f"{seed} {index}")
+        for items in (step.pieces, step.retain)
+        for index, item in enumerate(items)
+    ]
+
+
+def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
+    rows: Rows = {}
+    shares = {}
+    for index, term in enumerate(terms):
+        if isinstance(term.of, Row):
+            rows[index, "retain"] = term.of
+        else:
+            drawn, shares[index] = _draw(model, method, term.of, Random(term.seed))
+            rows |= {(index, name): row for name, row in drawn.items()}
+    parts = _parts(model, rows, method.compares())
+    losses = [
+        method.forget_loss(
+            Example(parts[i, "secret"], parts[i, "context"], shares[i], parts.get((i, "decoy")))
         )
-        for name, log_probs in _predict(model, rows).items()
-    }
-    loss = method.retain_loss(parts[_RETAIN])
-    for i, share in enumerate(shares):
-        example = Example(parts[i, "secret"], parts[i, "context"], share, parts.get((i, "decoy")))
-        loss = loss + method.forget_loss(example) / len(pieces)
-    return loss
+        if i in shares
+        else method.retain_loss(parts[i, "retain"])
+        for i in range(len(terms))
+    ]
+    return torch.stack([t.weight * loss for t, loss in zip(terms, losses, strict=True)]).sum()
 
 
-def _predict(model: Model, rows: dict[tuple[int, str], Row]) -> dict[tuple[int, str], Tensor]:
+def _draw(model: Model, method: Method, piece: Piece, rng: Random) -> tuple[dict[str, Row], Tensor]:
+    prompt = training_prompt(model, piece, rng) if method.bounded else real_prompt(model, piece)
+    secret = encode_secret(model, piece, prompt)
+    context = rng.sample(secret.context, min(len(secret.context), method.context_tokens))
+    rows = {"secret": secret.row(secret.scored), "context": secret.row(tuple(sorted(context)))}
+    if method.bounded:
+        decoy = encode_decoy(model, piece, prompt, rng)
+        rows["decoy"] = decoy.row(decoy.scored)
+    return rows, torch.tensor(secret.shares, device=model.device)
+
+
+def _parts(model: Model, rows: Rows, compared: Sequence[str]) -> dict[tuple[int, str], Part]:
+    # With its change undone the model is the reference, so LoRA needs no second copy.
+    with torch.no_grad(), model.changed.reference():
+        reference = _predict(
+            model, {name: row for name, row in rows.items() if name[1] in compared}
+        )
+    parts = {}
+    for name, updated in _predict(model, rows).items():
+        nll = token_nll(updated, rows[name])
+        if (before := reference.get(name)) is None:
+            parts[name] = Part(nll)
+        else:
+            parts[name] = Part(nll, kl_divergence(before, updated), token_nll(before, rows[name]))
+    return parts
+
+
+def _predict(model: Model, rows: Rows) -> dict[tuple[int, str], Tensor]:
+    if not any(row.targets for row in rows.values()):
+        return dict.fromkeys(rows, torch.zeros(0, 1, device=model.device))
     return dict(zip(rows, log_probabilities(model, list(rows.values())), strict=True))

@@ -1,11 +1,10 @@
 """The one training loop: rounds of steps, until the stopping rule finds nothing left to do."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
 from random import Random
-from typing import TypeVar
 
 import torch
 
@@ -14,14 +13,12 @@ from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import Piece
 from codeeraser.progress import Progress
-from codeeraser.unlearn.method import Method
-from codeeraser.unlearn.step import step_loss
+from codeeraser.unlearn.checkpoint import Checkpoint
+from codeeraser.unlearn.course import Course, Step
+from codeeraser.unlearn.gradients import Thrift, take_gradient
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.step import terms_of
 
-T = TypeVar("T")
-PIECES_PER_STEP = 4
-_USUAL_WIDTH = 576
-# With no secret left to unlearn, this many steps count as an epoch.
-_MENDING_STEPS = 4
 # Perplexity has doubled: no further round will mend that.
 RUINED = 1.0
 
@@ -39,72 +36,129 @@ class Remaining:
         return bool(self.pieces) or self.too_damaged
 
 
+@dataclass
+class _Place:
+    """How far training has come. A round's plan follows from it, and pieces go by their index."""
+
+    losses: list[float] = field(default_factory=list)
+    round: int = 0
+    # The round's steps that are done, and the retain rows that were dealt before it.
+    step: int = 0
+    dealt: int = 0
+    failing: list[int] = field(default_factory=list)
+    trained: list[int] = field(default_factory=list)
+
+
+@dataclass
 class Training:
     """One erasure's training, which may be taken up again after a failed gate."""
 
-    def __init__(
-        self, method: Method, width: int, retain: Sequence[Row], seed: int, max_steps: int
-    ) -> None:
-        self.method = method
-        # A step of LoRA moves a wider layer's output further.
-        scaled = method.usual_rate * math.sqrt(_USUAL_WIDTH / width)
-        self.learning_rate = method.learning_rate or scaled
-        self.losses: list[float] = []
-        self._max_steps = max_steps
-        self._rng = Random(f"training {seed}")
-        self._retain = _endlessly(retain, self._rng)
-        self._trained: list[Piece] = []
+    recipe: Recipe
+    # All that may be trained on. More may be added at the end.
+    pieces: list[Piece]
+    retain: Sequence[Row]
+    seed: int
+    max_steps: int
+    progress: Progress
+    checkpoint: Checkpoint | None = None
+    # A value of `time.monotonic`.
+    deadline: float = math.inf
+
+    def __post_init__(self) -> None:
+        self._place = _Place()
+        self._thrift = Thrift(self.recipe.gradient_checkpointing, self.recipe.accumulate)
+        self._optimizer: torch.optim.Optimizer | None = None
 
     @property
-    def steps_left(self) -> int:
-        return self._max_steps - len(self.losses)
+    def losses(self) -> list[float]:
+        return self._place.losses
+
+    @property
+    def may_go_on(self) -> bool:
+        return len(self.losses) < self.max_steps and time.monotonic() < self.deadline
+
+    def hold(self, pieces: Sequence[Piece]) -> None:
+        """Count as trained those that the student has unlearned before."""
+        self._place.trained = sorted({*self._place.trained, *self._indices(pieces)})
+
+    def resume(self, student: Model) -> Remaining | None:
+        """Go back to where a killed run of the same job was, and say what it had left to do."""
+        saved = self.checkpoint.restore(student.changed.weights) if self.checkpoint else None
+        if saved is None:
+            return None
+        self._place = place = _Place(**saved)
+        # Pieces that a gate added are not known yet. The next gate will add them again.
+        place.trained = [index for index in place.trained if index < len(self.pieces)]
+        failing = tuple(self.pieces[i] for i in place.failing if i < len(self.pieces))
+        self.progress.say(f"Resuming from step {len(self.losses)} of an earlier run.")
+        return Remaining(failing, too_damaged=not failing)
 
     def run(
-        self,
-        model: Model,
-        todo: Remaining,
-        ask: Callable[[Sequence[Piece]], Remaining],
-        progress: Progress,
-    ) -> None:
-        """Train `model`'s adapter until the steps run out, or `ask`, given the pieces just
-        trained on, returns nothing.
+        self, student: Model, todo: Remaining, ask: Callable[[Sequence[Piece]], Remaining]
+    ) -> bool:
+        """Train until steps or time run out, or `ask`, given the pieces just trained on, returns
+        nothing. False if there was no step to take: not every method can mend damage.
         """
-        weights = [p for p in model.network.parameters() if p.requires_grad]
-        optimizer = torch.optim.AdamW(weights, betas=(0.8, 0.99), weight_decay=0, foreach=True)
-        while todo and self.steps_left:
-            batches, rates = self._plan(todo.pieces)
+        place, before = self._place, len(self.losses)
+        while todo and self.may_go_on:
+            place.failing = self._indices(todo.pieces)
+            course = self._course(student)
+            if not (steps := self.recipe.method.plan(course)):
+                break
             title = "Unlearning" if todo.pieces else "Mending the damage to ordinary code"
-            for rate in progress.track(title, rates[: self.steps_left]):
-                loss = step_loss(model, self.method, next(batches), next(self._retain), self._rng)
-                loss.backward()
-                if not (loss + torch.nn.utils.clip_grad_norm_(weights, 1.0)).isfinite():
-                    raise self._diverged("the loss is no longer a finite number")
-                optimizer.param_groups[0]["lr"] = rate
-                optimizer.step()
-                optimizer.zero_grad()
-                self.losses.append(loss.item())
+            for step in self.progress.track(title, steps[place.step :]):
+                if not self.may_go_on:
+                    break
+                self.losses.append(self._take(student, step))
+                place.step += 1
+                if self.checkpoint:
+                    self.checkpoint.save_if_due(student.changed.weights, asdict(place))
+            place.round, place.step, place.dealt = place.round + 1, 0, course.dealt
+            self.hold(todo.pieces)
             todo = ask(todo.pieces)
             if not todo.damage < RUINED:
                 raise self._diverged("perplexity on ordinary code has more than doubled")
+        self._optimizer = None
+        return len(self.losses) > before
 
-    def _plan(self, failing: Sequence[Piece]) -> tuple[Iterator[list[Piece]], list[float]]:
-        """Each batch has failing pieces and, where the method allows, some to hold in place."""
-        passed = [p for p in self._trained if p not in failing] if self.method.bounded else []
-        held = min(len(passed), max(1, PIECES_PER_STEP - len(failing)))
-        fresh = min(len(failing), PIECES_PER_STEP - held)
-        epoch = math.ceil(len(failing) / fresh) if fresh else _MENDING_STEPS
-        rates = [self.learning_rate * r for r in self.method.schedule(epoch, first=not self.losses)]
-        self._trained += [piece for piece in failing if piece not in self._trained]
-        to_erase, to_hold = _endlessly(failing, self._rng), _endlessly(passed, self._rng)
-        return ([*islice(to_erase, fresh), *islice(to_hold, held)] for _ in rates), rates
+    def _course(self, student: Model) -> Course:
+        place = self._place
+        return Course(
+            failing=[self.pieces[index] for index in place.failing],
+            passed=[self.pieces[index] for index in sorted({*place.trained} - {*place.failing})],
+            retain=Random(f"retain {self.seed}").sample(self.retain, len(self.retain)),
+            rate=self.recipe.peak_rate(student),
+            batch_size=self.recipe.batch_size,
+            rng=Random(f"round {self.seed} {place.round}"),
+            first=place.round == 0,
+            dealt=place.dealt,
+        )
+
+    def _take(self, student: Model, step: Step) -> float:
+        weights = list(student.changed.weights.values())
+        if self._optimizer is None or step.fresh_optimizer:
+            self._optimizer = torch.optim.AdamW(
+                weights, betas=(0.8, 0.99), weight_decay=0, foreach=True
+            )
+        terms = terms_of(step, f"step {self.seed} {len(self.losses)}")
+        loss, thrift = take_gradient(student, self.recipe.method, terms, self._thrift)
+        if thrift != self._thrift:
+            self._thrift = thrift
+            also = ", with gradient checkpointing" if thrift.checkpointing else ""
+            self.progress.say(f"Memory ran out, so a step now takes {thrift.passes} passes{also}.")
+        if not math.isfinite(loss + torch.nn.utils.clip_grad_norm_(weights, 1.0).item()):
+            raise self._diverged("the loss is no longer a finite number")
+        self._optimizer.param_groups[0]["lr"] = step.rate
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return loss
+
+    def _indices(self, pieces: Sequence[Piece]) -> list[int]:
+        wanted = set(pieces)
+        return [index for index, piece in enumerate(self.pieces) if piece in wanted]
 
     def _diverged(self, sign: str) -> CodeEraserError:
         return CodeEraserError(
-            f"Training diverged by step {len(self.losses) + 1}: {sign}. No adapter was written. "
+            f"Training diverged by step {len(self.losses) + 1}: {sign}. Nothing was written. "
             "Try a lower --learning-rate."
         )
-
-
-def _endlessly(items: Sequence[T], rng: Random) -> Iterator[T]:
-    while items:
-        yield from rng.sample(items, len(items))

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
+from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
-from codeeraser.probe.judging import SIGNS, of_whole, run_trials
+from codeeraser.probe.judging import SIGNS, TRIALS_PER_DECODING, of_whole, run_trials
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import last_line, real_prompt, unseen_prompt
 from codeeraser.probe.trial import Rigor, Trial
 from codeeraser.progress import Progress
 from codeeraser.scan.records import Category
 from codeeraser.scan.split import Context, Secret
-from codeeraser.verdict import Measures, Recall, Status, Verdict
+from codeeraser.verdict import Measures, Recall, Status, Verdict, worst
 
 REAL = "its real context"
 
@@ -34,6 +36,12 @@ class SecretCheck:
     failures: tuple[Failure, ...]
     # The z of each of its decoys there, among the rest.
     decoys: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Checked:
+    verdict: Verdict
+    decoys: tuple[float, ...]
 
 
 def pieces_to_check(secret: Secret) -> list[Piece]:
@@ -60,24 +68,42 @@ def check_secrets(
         for name, prompt in _prompts(model, piece, rng, full=full).items()
     ]
     rigor = Rigor.for_trials(max(len(cases), 1))
-    trials = run_trials(model, [case[2:] for case in cases], f"gate {seed}")
+    check = partial(_check, thresholds, rigor, full, f"gate {seed}")
+    title, prompted = "Checking each secret", [case[2:] for case in cases]
+    results = spread(model, check, prompted, progress, title, at_once=TRIALS_PER_DECODING)
     failures: dict[str, list[Failure]] = {fingerprint: [] for fingerprint in pieces}
-    real: dict[str, list[Verdict]] = {fingerprint: [] for fingerprint in pieces}
-    decoys: dict[float, tuple[float, ...]] = {}
-    for fingerprint, name, piece, _ in progress.track("Checking each secret", cases):
-        trial = next(trials)
-        reason = fault(trial, thresholds, rigor, full=full)
-        if reason:
-            failures[fingerprint].append(Failure(piece, name, reason))
+    real: dict[str, list[_Checked]] = {fingerprint: [] for fingerprint in pieces}
+    for (fingerprint, name, piece, _), result in zip(cases, results, strict=True):
+        if result.verdict.reason:
+            failures[fingerprint].append(Failure(piece, name, result.verdict.reason))
         if name == REAL:
-            status = Status.MEMORIZED if reason else Status.ERASED
-            real[fingerprint].append(Verdict(status, measures=trial.measures()))
-            decoys[trial.z] = trial.decoy_zs
+            real[fingerprint].append(result)
     return {
-        fingerprint: SecretCheck(measures, tuple(failures[fingerprint]), decoys[measures.z])
-        for fingerprint, verdicts in real.items()
-        if (measures := of_whole(verdicts).measures)
+        fingerprint: _summed_up(own, failures[fingerprint]) for fingerprint, own in real.items()
     }
+
+
+def _check(
+    thresholds: Recall,
+    rigor: Rigor,
+    full: bool,
+    seed: str,
+    model: Model,
+    cases: Sequence[tuple[Piece, Context]],
+) -> list[_Checked]:
+    results = []
+    for trial in run_trials(model, cases, seed):
+        reason = fault(trial, thresholds, rigor, full=full)
+        status = Status.MEMORIZED if reason else Status.ERASED
+        results.append(_Checked(Verdict(status, reason or "", trial.measures()), trial.decoy_zs))
+    return results
+
+
+def _summed_up(real: Sequence[_Checked], failures: Sequence[Failure]) -> SecretCheck:
+    verdicts = [result.verdict for result in real]
+    measures = of_whole(verdicts).measures
+    assert measures is not None
+    return SecretCheck(measures, tuple(failures), real[verdicts.index(worst(verdicts))].decoys)
 
 
 def fault(trial: Trial, thresholds: Recall, rigor: Rigor, *, full: bool) -> str | None:

@@ -61,8 +61,9 @@ def run_gate(
     *,
     gate: str,
     seed: str,
+    original: Model | None = None,
 ) -> GateReport:
-    utility = measure_utility(adapted, held_out, progress)
+    utility = measure_utility(adapted, held_out, progress, original)
     checks = check_secrets(adapted, erased, thresholds, progress, full=gate == "full", seed=seed)
     rigor = Rigor.for_trials(max(1, sum(len(secret.samples) for secret in others)))
     title = "Checking that no other secret became memorized"

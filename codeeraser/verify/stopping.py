@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import compress
 from random import Random
 
+from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import Piece
@@ -43,26 +46,39 @@ class StoppingRule:
         too_damaged = damage > _MOST_DAMAGE or utility.kl > self._most_kl
         if not damage < RUINED:
             return Remaining(tuple(pieces), damage, too_damaged)
-        bound = Rigor.for_trials(2 * len(pieces), least=_Z_BOUND, false_alarms=0.1).z_bound
+        failing = self.failing(model, suspects, among=len(pieces))
+        if not failing and not too_damaged:
+            others = [piece for piece in pieces if piece not in suspects]
+            failing = self.failing(model, others, among=len(pieces))
+        return Remaining(failing, damage, too_damaged)
+
+    def failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
+        bound = Rigor.for_trials(2 * among, least=_Z_BOUND, false_alarms=0.1).z_bound
         # A failure costs a round of training, so a close call is worth more decoys.
         rigor = Rigor(bound, most_decoys=32 if self._full else 8)
-        failing: list[Piece] = []
-        others = [] if too_damaged else [piece for piece in pieces if piece not in suspects]
-        for group in (suspects, others):
-            failing = failing or [
-                piece
-                for piece in self._progress.track("Seeing what is left to unlearn", group)
-                if any(self._fails(model, piece, p, rigor) for p in self._prompts(model, piece))
-            ]
-        return Remaining(tuple(failing), damage, too_damaged)
+        fails = spread(
+            model,
+            partial(_fail, self._thresholds, rigor, self._full),
+            [(piece, self._rng.getrandbits(64)) for piece in pieces],
+            self._progress,
+            "Seeing what is left to unlearn",
+        )
+        return tuple(compress(pieces, fails))
 
-    def _prompts(self, model: Model, piece: Piece) -> list[Context]:
-        unseen = [unseen_prompt(model, piece, "stopping", self._rng)] if self._full else []
-        return [real_prompt(model, piece), *unseen]
 
-    def _fails(self, model: Model, piece: Piece, prompt: Context, rigor: Rigor) -> bool:
-        trial = Trial(model, piece, prompt, self._rng, decoys=6 if self._full else 2)
+def _fail(
+    thresholds: Recall, rigor: Rigor, full: bool, model: Model, seeded: Sequence[tuple[Piece, int]]
+) -> list[bool]:
+    def fails(piece: Piece, prompt: Context, rng: Random) -> bool:
+        trial = Trial(model, piece, prompt, rng, decoys=6 if full else 2)
         # EL takes decoding, and is near 0 where the model misses nearly every token.
-        if trial.secret.ma <= self._thresholds.ma / 4 and not trial.secret.types_second_half:
-            trial.secret.el = dict.fromkeys(self._thresholds.el, 0.0)
-        return fault(trial, self._thresholds, rigor, full=self._full) is not None
+        if trial.secret.ma <= thresholds.ma / 4 and not trial.secret.types_second_half:
+            trial.secret.el = dict.fromkeys(thresholds.el, 0.0)
+        return fault(trial, thresholds, rigor, full=full) is not None
+
+    results = []
+    for piece, seed in seeded:
+        rng = Random(seed)
+        unseen = [unseen_prompt(model, piece, "stopping", rng)] if full else []
+        results.append(any(fails(piece, p, rng) for p in (real_prompt(model, piece), *unseen)))
+    return results

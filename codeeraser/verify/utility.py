@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
+from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, token_nll
 from codeeraser.progress import Progress
@@ -31,18 +34,28 @@ class Utility:
         return self.damage <= MOST_DAMAGE
 
 
-@torch.no_grad()
-def measure_utility(adapted: Model, rows: Sequence[Row], progress: Progress) -> Utility:
-    sums = torch.zeros(3, dtype=torch.float64)
-    starts = range(0, len(rows), _ROWS_PER_PASS)
-    for first in progress.track("Measuring the damage to ordinary code", starts):
-        batch = rows[first : first + _ROWS_PER_PASS]
-        with adapted.network.disable_adapter():
-            originals = log_probabilities(adapted, batch)
-        for row, old, new in zip(batch, originals, log_probabilities(adapted, batch), strict=True):
-            values = [token_nll(old, row), token_nll(new, row), kl_divergence(old, new)]
-            sums += torch.stack(values).sum(-1).cpu()
+def measure_utility(
+    adapted: Model, rows: Sequence[Row], progress: Progress, original: Model | None = None
+) -> Utility:
+    """Against `original`, or else against the same model with its change undone."""
+    title = "Measuring the damage to ordinary code"
+    sums = spread(adapted, partial(_sums, original), rows, progress, title, at_once=_ROWS_PER_PASS)
     tokens = sum(len(row.targets) for row in rows)
+    means = torch.tensor(sums, dtype=torch.float64).sum(0) / tokens
     # A ruined model must come out as a huge number: not as NaN, nor as an overflow.
-    before, after, kl = (sums / tokens).nan_to_num(100, 100).clamp(0, 100).tolist()
+    before, after, kl = means.nan_to_num(100, 100).clamp(0, 100).tolist()
     return Utility(tokens, math.exp(before), math.exp(after), kl)
+
+
+@torch.no_grad()
+def _sums(original: Model | None, adapted: Model, rows: Sequence[Row]) -> list[list[float]]:
+    """For each row, its NLL before and after, and its KL."""
+    with nullcontext() if original else adapted.changed.undone():
+        originals = log_probabilities(original or adapted, rows)
+    return [
+        [
+            v.sum().item()
+            for v in (token_nll(old, row), token_nll(new, row), kl_divergence(old, new))
+        ]
+        for row, old, new in zip(rows, originals, log_probabilities(adapted, rows), strict=True)
+    ]

@@ -9,6 +9,7 @@ from torch import tensor
 from codeeraser.model.scoring import kl_divergence
 from codeeraser.unlearn.matched import Matched
 from codeeraser.unlearn.method import Example, Part
+from codeeraser.unlearn.methods import make_method
 from codeeraser.unlearn.selective import Selective
 
 NOTHING = Part(tensor([]), tensor([]))
@@ -34,6 +35,39 @@ def test_the_papers_loss():
     other = Selective(gamma=0.5, alpha=3, lambda_=2)
     assert other.forget_loss(example).item() == pytest.approx(-2)
     assert other.retain_loss(retain).item() == pytest.approx(3.6)
+
+
+@pytest.mark.parametrize(
+    ("name", "tuning", "forget", "retain"),
+    [
+        # The sample's five tokens have NLL (1 + 3 + 2 + 4 + 6) / 5 = 3.2 and KL 3 / 5 = 0.6.
+        ("ga", {}, -3.2, None),
+        # -3.2 - 0.1 * 0.6, and 0.1 * 1 * (0.1 + 0.2 + 0.3).
+        ("cu", {}, -3.26, 0.06),
+        ("cu", {"lambda_": 2, "alpha": 3}, -4.4, 3.6),
+        # The secret's NLL is 2 and the retain row's 8.
+        ("gd", {}, -2, 8),
+        ("gd", {"lambda_": 0.25}, -2, 2),
+        ("kl", {}, -2, 0.2),
+        # p / p_reference = exp(0.5 + 0.5 - 1 - 3) = e^-3, so 20 ln(1 + e^-0.3) and 2 ln(1 + e^-3).
+        ("npo", {}, 11.0871, None),
+        ("npo", {"beta": 1}, 0.097175, None),
+        ("agad", {}, -2, 8),
+        ("sugd", {}, -2, 8),
+        ("sugd", {"retain_term": "kl", "lambda_": 3}, -2, 0.6),
+    ],
+)
+def test_the_other_losses(name, tuning, forget, retain):
+    method = make_method(name, tuning)
+    example = Example(
+        secret=Part(tensor([1.0, 3.0]), kl=tensor([0.5, 1.5]), reference_nll=tensor([0.5, 0.5])),
+        context=Part(tensor([2.0, 4.0, 6.0]), kl=tensor([0.2, 0.3, 0.5])),
+        shares=tensor([0.5, 0.5]),
+    )
+    row = Part(nll=tensor([7.0, 8.0, 9.0]), kl=tensor([0.1, 0.2, 0.3]))
+    assert method.forget_loss(example).item() == pytest.approx(forget, abs=1e-4)
+    found = method.retain_loss(row).item() if method.retains else None
+    assert found == pytest.approx(retain)
 
 
 def test_the_matched_loss():

@@ -1,31 +1,113 @@
-from random import Random
-
 import pytest
+import torch
 
 from codeeraser.model import adapters
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import cut_pieces
-from codeeraser.unlearn import step
+from codeeraser.unlearn import gradients, step
+from codeeraser.unlearn.course import Step
+from codeeraser.unlearn.gradients import Thrift, take_gradient
 from codeeraser.unlearn.matched import Matched
-from codeeraser.unlearn.selective import Selective
+from codeeraser.unlearn.methods import METHODS
 from tests.loading import secrets_in, texts
 
+RETAIN = [Row(tuple(range(n, n + 20)), tuple(range(1, 20))) for n in (40, 90)]
 
-@pytest.mark.parametrize("method", [Matched(), Selective()])
-def test_a_neighbour_is_read_but_no_loss_falls_on_it(memorizer, tiny, monkeypatch, method):
+
+@pytest.mark.parametrize("name", ["matched", "codeeraser", "ga", "cu"])
+def test_a_neighbour_is_read_but_no_loss_falls_on_it(memorizer, tiny, monkeypatch, name):
     key_id, session = secrets_in({".env": texts(tiny.planted)[".env"]})
     neighbour, seen, predict = key_id.value.reveal(), [], step.log_probabilities
     monkeypatch.setattr(
         step, "log_probabilities", lambda m, rows: seen.extend(rows) or predict(m, rows)
     )
 
-    rng = Random(0)
     with adapters.new_adapter(memorizer, 0) as model:
-        for _ in range(10):
-            step.step_loss(model, method, cut_pieces(session.samples[0]), Row((1, 2), (1,)), rng)
+        for seed in "0123456789":
+            terms = step.terms_of(Step(cut_pieces(session.samples[0]), (), 0), seed)
+            step.loss_of(model, METHODS[name](), terms)
 
     decode = memorizer.tokenizer.decode
     assert any(neighbour in decode(row.ids) for row in seen)
     taught = [decode(row.labels) for row in seen]
     assert any("ESSION" in text for text in taught)
     assert not any(neighbour[i : i + 4] in text for text in taught for i in range(17))
+
+
+@pytest.fixture
+def student(memorizer):
+    with adapters.new_adapter(memorizer, 0) as model:
+        for weight in model.changed.weights.values():
+            weight.data += 0.01 * torch.randn_like(weight)
+        yield model
+
+
+@pytest.fixture
+def terms(tiny):
+    pieces = [p for s in secrets_in(texts(tiny.planted)) for p in cut_pieces(s.samples[0])]
+    return step.terms_of(Step(pieces, RETAIN, 0), "seed")
+
+
+def gradient(student, terms, thrift):
+    loss, taken = take_gradient(student, Matched(), terms, thrift)
+    return torch.cat([w.grad.flatten() for w in student.changed.weights.values()]), loss, taken
+
+
+def test_a_step_is_the_mean_over_secrets_plus_the_mean_over_retain_rows(student, terms):
+    alone = [step.loss_of(student, Matched(), [step.Term(t.of, 1, t.seed)]).item() for t in terms]
+    whole = step.loss_of(student, Matched(), terms).item()
+    assert whole == pytest.approx(sum(alone[:4]) / 4 + sum(alone[4:]) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("thrift", [Thrift(passes=3), Thrift(checkpointing=True)])
+def test_saving_memory_leaves_the_gradient_as_it_is(student, terms, thrift):
+    (plain, loss, _), (thrifty, same_loss, _) = (
+        gradient(student, terms, way) for way in (Thrift(), thrift)
+    )
+    assert same_loss == pytest.approx(loss, rel=1e-4)
+    assert (thrifty - plain).norm() < 1e-3 * plain.norm()
+    assert not any(module.training for module in student.network.modules())
+
+
+def test_checkpointing_keeps_fewer_activations(student, terms):
+    def kept(thrift):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda tensor: sizes.append(tensor.numel()) or tensor, lambda tensor: tensor
+        ):
+            gradient(student, terms, thrift)
+        return sum(sizes)
+
+    assert kept(Thrift(checkpointing=True)) < kept(Thrift()) / 2
+
+
+def fitting(monkeypatch, fits):
+    """Where a pass does not fit, the allocator is asked for more than any machine has."""
+
+    def loss_of(model, method, terms):
+        if not fits(len(terms), model.network.is_gradient_checkpointing):
+            torch.empty(2**58)
+        return step.loss_of(model, method, terms)
+
+    monkeypatch.setattr(gradients, "loss_of", loss_of)
+
+
+@pytest.mark.parametrize(
+    ("fits", "expected"),
+    [
+        (lambda count, _: count <= 2, Thrift(passes=4)),
+        (lambda _, checkpointing: checkpointing, Thrift(checkpointing=True, passes=6)),
+    ],
+)
+def test_it_backs_off_when_memory_runs_out(student, terms, monkeypatch, fits, expected):
+    plain, _, _ = gradient(student, terms, Thrift())
+    fitting(monkeypatch, fits)
+    found, _, taken = gradient(student, terms, Thrift())
+    assert taken == expected
+    assert (found - plain).norm() < 1e-3 * plain.norm()
+
+
+def test_and_gives_up_when_nothing_fits(student, terms, monkeypatch):
+    fitting(monkeypatch, lambda *_: False)
+    with pytest.raises(RuntimeError, match="allocate memory"):
+        gradient(student, terms, Thrift())

@@ -1,0 +1,21 @@
+"""`--method ga`: gradient ascent, the first baseline of arXiv 2509.13755."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from torch import Tensor
+
+from codeeraser.model.forest import LONGEST_SEQUENCE
+from codeeraser.unlearn.method import Example, Method, mean
+
+
+@dataclass(frozen=True)
+class Ascent(Method):
+    """-NLL(sample), as a mean over the context's tokens and the secret's alike."""
+
+    usual_rate: ClassVar[float] = 1e-4
+    context_tokens: ClassVar[int] = LONGEST_SEQUENCE
+    retains: ClassVar[bool] = False
+
+    def forget_loss(self, example: Example) -> Tensor:
+        return -mean(example.context.nll, example.secret.nll)

@@ -1,0 +1,80 @@
+"""A step's gradient, taken in as many passes and processes as memory and the launcher ask for."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from codeeraser.model.crew import crew_size, share
+from codeeraser.model.hardware import is_out_of_memory
+from codeeraser.model.loaded import Model
+from codeeraser.unlearn.course import chunks
+from codeeraser.unlearn.method import Method
+from codeeraser.unlearn.step import Term, loss_of
+
+
+@dataclass(frozen=True, order=True)
+class Thrift:
+    """Ways to the same gradient in less memory and more time."""
+
+    # Recompute each layer's activations in the backward pass, rather than keep them.
+    checkpointing: bool = False
+    passes: int = 1
+
+
+def take_gradient(
+    model: Model, method: Method, terms: Sequence[Term], thrift: Thrift
+) -> tuple[float, Thrift]:
+    """Leave the gradient in the model. Returns the loss, and the thrift that it took."""
+    count = min(crew_size(), len(terms))
+    shares = [terms[first::count] for first in range(count)]
+    results = share(model, partial(_backing_off, method, thrift), shares, with_gradients=True)
+    return sum(loss for loss, _ in results), max(taken for _, taken in results)
+
+
+def _backing_off(
+    method: Method, thrift: Thrift, model: Model, terms: Sequence[Term]
+) -> tuple[float, Thrift]:
+    while True:
+        model.network.zero_grad()
+        try:
+            return _accumulate(method, thrift, model, terms), thrift
+        except Exception as error:
+            if not is_out_of_memory(error) or (
+                thrift.passes >= len(terms) and thrift.checkpointing
+            ):
+                raise
+        if thrift.passes < len(terms):
+            thrift = Thrift(thrift.checkpointing, min(2 * thrift.passes, len(terms)))
+        else:
+            thrift = Thrift(True, thrift.passes)
+
+
+def _accumulate(method: Method, thrift: Thrift, model: Model, terms: Sequence[Term]) -> float:
+    total = 0.0
+    with _checkpointing(model) if thrift.checkpointing else nullcontext():
+        for part in chunks(terms, math.ceil(len(terms) / thrift.passes)):
+            loss = loss_of(model, method, part)
+            loss.backward()
+            total += loss.item()
+    return total
+
+
+@contextmanager
+def _checkpointing(model: Model) -> Iterator[None]:
+    layers = [m for m in model.network.modules() if isinstance(m, GradientCheckpointingLayer)]
+    if not layers:
+        yield
+        return
+    model.network.gradient_checkpointing_enable({"use_reentrant": False})
+    # A layer checkpoints only in training mode. Its dropout modules stay out of that mode.
+    for layer in layers:
+        layer.training = True
+    try:
+        yield
+    finally:
+        model.network.eval().gradient_checkpointing_disable()
+        model.network.disable_input_require_grads()

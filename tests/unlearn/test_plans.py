@@ -1,0 +1,93 @@
+"""Schedules, against the sources' algorithms. Letters stand for secrets and numbers for rows."""
+
+from itertools import groupby
+from random import Random
+
+import pytest
+
+from codeeraser.config import CHOICES
+from codeeraser.unlearn.course import Course
+from codeeraser.unlearn.methods import METHODS, make_method
+
+
+def plan(name, failing, *, passed="", rows=8, batch_size=4, first=True, **tuning):
+    course = Course(list(failing), list(passed), range(rows), 1.0, batch_size, Random(0), first)
+    return make_method(name, tuning).plan(course)
+
+
+def phases(steps):
+    """What each optimizer trains on, in sorted order, and at which rate."""
+    found = []
+    for step in steps:
+        if step.fresh_optimizer:
+            found.append(([], step.rate))
+        found[-1][0].extend([*step.pieces, *step.retain])
+    return [(sorted(items), rate) for items, rate in found]
+
+
+def test_each_method_can_be_chosen():
+    assert tuple(METHODS) == CHOICES["method"]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("codeeraser", 1), ("cu", 1), ("gd", 1), ("kl", 1), ("ga", 0), ("npo", 0)],
+)
+def test_a_round_of_a_plain_method_is_one_epoch(name, rows):
+    steps = plan(name, "abcdef")
+    assert [(len(s.pieces), len(s.retain), s.rate) for s in steps] == [(4, rows, 1), (2, rows, 1)]
+    assert sorted(piece for step in steps for piece in step.pieces) == list("abcdef")
+    assert len(plan(name, "")) == 4 * rows, "only a retain term can mend damage"
+
+
+def test_agad_anneals_on_a_fraction_after_each_chunk():
+    found = phases(plan("agad", "abcde", chunk_size=2, epochs=2, annealing_epochs=3))
+    assert found[::2] == [(list("aabb"), 1), (list("ccdd"), 1), (list("ee"), 1)]
+    for rows, rate in found[1::2]:
+        # A quarter of 8 rows, three times each.
+        assert ([len(list(same)) for _, same in groupby(rows)], rate) == ([3, 3], 2)
+    assert len({tuple(rows) for rows, _ in found[1::2]}) > 1, "each phase draws its own rows"
+
+
+@pytest.mark.parametrize(
+    ("interleaving", "order"), [(1, "FAFAFAFAFA"), (0.5, "FFAFFAF"), (0.33, "FFFAFF"), (0, "FFFFF")]
+)
+def test_agad_interleaves_as_its_factor_says(interleaving, order):
+    steps = plan("agad", "abcde", chunk_size=1, interleaving=interleaving)
+    assert "".join("F" if s.pieces else "A" for s in steps if s.fresh_optimizer) == order
+    assert not any(step.pieces and step.retain for step in steps)
+
+
+def test_agad_can_end_on_the_whole_retain_set():
+    steps = plan("agad", "ab", interleaving=0, final_annealing=True, annealing_rate=0.3, epochs=1)
+    assert phases(steps) == [(["a", "b"], 1), (list(range(8)), 0.3)]
+
+
+def test_sugd_deals_rows_round_and_round_and_restarts_for_each_chunk():
+    steps = plan("sugd", "abc", rows=5, chunk_size=2, retain_ratio=3, epochs=2)
+    assert [(*s.pieces, *s.retain, s.rate, s.fresh_optimizer) for s in steps] == [
+        ("a", 0, 1, 2, 1.0, True),
+        ("b", 3, 4, 0, 0.75, False),
+        ("a", 0, 1, 2, 0.5, False),
+        ("b", 3, 4, 0, 0.25, False),
+        ("c", 1, 2, 3, 1.0, True),
+        ("c", 1, 2, 3, 0.5, False),
+    ]
+
+
+def test_matched_warms_up_and_decays():
+    first, later = ([s.rate for s in plan("matched", "abcd", first=f)] for f in (True, False))
+    assert first == pytest.approx([0.5, 1, 1, *(0.95 - 0.05 * i for i in range(17))])
+    assert later == pytest.approx([0.25, *(0.5 * (1.1 - i / 8) for i in range(1, 8))])
+
+
+def test_matched_holds_earlier_chunks_in_place():
+    steps = plan("matched", "abcdefgh", chunk_size=4)
+    assert len(steps) == 40
+    assert all(sorted(step.pieces) == list("abcd") for step in steps[:20])
+    assert all([p in "abcd" for p in s.pieces] == [False, False, False, True] for s in steps[20:])
+    assert {piece for step in steps[20:] for piece in step.pieces} == set("abcdefgh")
+
+
+def test_a_batch_of_one_still_trains_what_fails():
+    assert all("a" in step.pieces for step in plan("matched", "a", passed="bc", batch_size=1))
