@@ -1,5 +1,6 @@
 """A release's manifest as one HTML file that loads nothing else."""
 
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -14,18 +15,22 @@ from codeeraser.storage import write_atomically
 def write_report(folder: Path, out: Path) -> None:
     """Write the report on the adapter in `folder` to the file `out`."""
     contents = read_contents(folder)
-    pages = jinja2.Environment(
+    html = _template().render(
+        it=contents, decoys=decoy_plot(contents.erased), curve=loss_plot(contents.losses)
+    )
+    write_atomically(out, f"{html}\n")
+
+
+@cache
+def _template() -> jinja2.Template:
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_as_text,
         trim_blocks=True,
         lstrip_blocks=True,
-    )
-    html = pages.get_template("report.html.jinja").render(
-        it=contents, decoys=decoy_plot(contents.erased), curve=loss_plot(contents.losses)
-    )
-    write_atomically(out, f"{html}\n")
+    ).get_template("report.html.jinja")
 
 
 def _as_text(value: object) -> object:
