@@ -69,12 +69,12 @@ def _checkpointing(model: Model) -> Iterator[None]:
     if not layers:
         yield
         return
-    model.network.gradient_checkpointing_enable({"use_reentrant": False})
+    model.network.activation_checkpointing_enable()
     # A layer checkpoints only in training mode. Its dropout modules stay out of that mode.
     for layer in layers:
         layer.training = True
     try:
         yield
     finally:
-        model.network.eval().gradient_checkpointing_disable()
+        model.network.eval().activation_checkpointing_disable()
         model.network.disable_input_require_grads()

@@ -40,19 +40,26 @@ class StoppingRule:
     def remaining(
         self, model: Model, pieces: Sequence[Piece], suspects: Sequence[Piece]
     ) -> Remaining:
-        """The `suspects` that still fail or, once all else is well, the other `pieces` that do."""
+        """While the damage is too great, only the `suspects` are looked at."""
         utility = measure_utility(model, self._code, self._progress)
         self._kl, damage = utility.kl, utility.damage
         too_damaged = damage > _MOST_DAMAGE or utility.kl > self._most_kl
         if not damage < RUINED:
             return Remaining(tuple(pieces), damage, too_damaged)
-        failing = self.failing(model, suspects, among=len(pieces))
-        if not failing and not too_damaged:
-            others = [piece for piece in pieces if piece not in suspects]
-            failing = self.failing(model, others, among=len(pieces))
-        return Remaining(failing, damage, too_damaged)
+        if too_damaged:
+            return Remaining(self._failing(model, suspects, among=len(pieces)), damage, too_damaged)
+        return Remaining(self.unfinished(model, pieces, suspects), damage)
 
-    def failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
+    def unfinished(
+        self, model: Model, pieces: Sequence[Piece], suspects: Sequence[Piece]
+    ) -> tuple[Piece, ...]:
+        """The `suspects` that still fail or, if none does, the other `pieces` that do."""
+        others, among = [piece for piece in pieces if piece not in suspects], len(pieces)
+        return self._failing(model, suspects, among=among) or self._failing(
+            model, others, among=among
+        )
+
+    def _failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
         bound = Rigor.for_trials(2 * among, least=_Z_BOUND, false_alarms=0.1).z_bound
         # A failure costs a round of training, so a close call is worth more decoys.
         rigor = Rigor(bound, most_decoys=32 if self._full else 8)

@@ -85,7 +85,7 @@ def fitting(monkeypatch, fits):
     """Where a pass does not fit, the allocator is asked for more than any machine has."""
 
     def loss_of(model, method, terms):
-        if not fits(len(terms), model.network.is_gradient_checkpointing):
+        if not fits(len(terms), model.network.is_activation_checkpointing):
             torch.empty(2**58)
         return step.loss_of(model, method, terms)
 

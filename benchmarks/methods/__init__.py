@@ -1,0 +1,1 @@
+"""All nine methods side by side, on the planted benchmark."""

@@ -1,0 +1,98 @@
+"""Running a method as its paper does, and finding the learning rate that suits it."""
+
+import math
+import resource
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.planted import PLANTED, planted_benchmark
+from benchmarks.stored import stored
+from codeeraser.config import load_settings
+from codeeraser.model.loaded import Model
+from codeeraser.pipeline.calibrating import thresholds_for
+from codeeraser.pipeline.run import Run, open_run
+from codeeraser.probe.pieces import Piece
+from codeeraser.progress import Progress
+from codeeraser.unlearn.methods import METHODS
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.training import Remaining, Training
+from codeeraser.verify.checks import pieces_to_check
+from codeeraser.verify.stopping import StoppingRule
+from codeeraser.verify.utility import measure_utility
+
+TUNING_SEED, SEED = 0, 1
+RATES = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
+_FIRST_RATE = 3e-4
+# A round is an epoch, but a whole pass of the algorithm for these two.
+_MOST_ROUNDS = {"agad": 5, "sugd": 2}
+_MOST_EPOCHS = 30
+
+
+@contextmanager
+def planted_run(results: Path, seed: int) -> Iterator[Run]:
+    planted = planted_benchmark(seed, Progress())
+    flags = {"model": str(planted.model), "state": results / "state"}
+    paths = [planted.repository / path for path in PLANTED]
+    with open_run(paths, load_settings(planted.repository, **flags), Progress()) as run:
+        yield run
+
+
+def train(run: Run, student: Model, name: str, rate: float | None, every: int) -> dict[str, Any]:
+    """On each `every`th secret and retain row. The default method stops by its own rule, and the
+    others once no secret is above the thresholds, which is the first paper's.
+    """
+    recipe, thresholds = Recipe(METHODS[name](rate)), thresholds_for(run)
+    corpus, own_rule = run.corpus(with_numbers=not recipe.method.bounded), recipe.method.bounded
+    pieces = [piece for secret in run.secrets[::every] for piece in pieces_to_check(secret)]
+    rule = StoppingRule(thresholds, corpus.stopping, run.progress, full=own_rule, seed=0)
+    training = Training(recipe, pieces, corpus.retain[::every], 0, 10_000, run.progress)
+    answers: list[Remaining] = []
+
+    def ask(suspects: Sequence[Piece]) -> Remaining:
+        if own_rule:
+            answers.append(rule.remaining(student, pieces, suspects))
+        else:
+            answers.append(Remaining(rule.unfinished(student, pieces, suspects)))
+        return answers[-1] if len(answers) < _MOST_ROUNDS.get(name, _MOST_EPOCHS) else Remaining(())
+
+    began = time.process_time()
+    training.run(student, Remaining(tuple(pieces)), ask)
+    return {
+        "rate": recipe.peak_rate(student),
+        "finished": not answers[-1],
+        "steps": len(training.losses),
+        "seconds": time.process_time() - began,
+        "peak_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    }
+
+
+def best_rate(results: Path, name: str) -> float:
+    """Walk the grid, on four secrets of another planted set, to the rate that finishes with the
+    lowest perplexity.
+    """
+
+    def attempt(rate: float) -> dict[str, Any]:
+        with planted_run(results, TUNING_SEED) as run, Recipe().student(run.model, 0) as student:
+            outcome = train(run, student, name, rate, every=4)
+            utility = measure_utility(student, run.corpus().held_out[:12], run.progress)
+        return outcome | {"damage": utility.damage}
+
+    def cost(index: int) -> float:
+        if index not in range(len(RATES)):
+            return math.inf
+        found = stored(
+            results / name / f"tuning-{RATES[index]}.json", lambda: attempt(RATES[index])
+        )
+        return float(found["damage"]) if found["finished"] else math.inf
+
+    at = first = RATES.index(_FIRST_RATE)
+    while cost(at) == math.inf and at + 1 < len(RATES):
+        at += 1
+    while cost(at - 1) < cost(at):
+        at -= 1
+    while at >= first and cost(at + 1) < cost(at):
+        at += 1
+    return RATES[at]
