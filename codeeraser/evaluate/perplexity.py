@@ -1,0 +1,42 @@
+"""Perplexity on rows of tokens."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codeeraser.evaluate.uncertainty import Estimate, bootstrap
+from codeeraser.model.loaded import Model
+from codeeraser.model.scoring import Row, read
+from codeeraser.progress import Progress
+
+_ROWS_PER_PASS = 3
+# A ruined model must come out as a huge number, not as an overflow.
+_MOST_NATS = 100
+
+
+@dataclass(frozen=True)
+class Perplexity:
+    # By row: the summed negative log-likelihood, and the tokens that it is of.
+    nll: tuple[float, ...]
+    tokens: tuple[int, ...]
+
+    @property
+    def value(self) -> float:
+        return math.exp(min(sum(self.nll) / sum(self.tokens), _MOST_NATS))
+
+
+def measure_perplexity(model: Model, rows: Sequence[Row], progress: Progress) -> Perplexity:
+    nll = []
+    for first in progress.track("Measuring perplexity", range(0, len(rows), _ROWS_PER_PASS)):
+        nll += [sum(r.nll.values()) for r in read(model, rows[first : first + _ROWS_PER_PASS])]
+    return Perplexity(tuple(nll), tuple(len(row.targets) for row in rows))
+
+
+def perplexity_change(before: Perplexity, after: Perplexity) -> Estimate:
+    """After / before - 1, with an interval paired by row."""
+
+    def change(rows: Sequence[int]) -> float:
+        nats = sum(after.nll[i] - before.nll[i] for i in rows) / sum(before.tokens[i] for i in rows)
+        return math.expm1(min(nats, _MOST_NATS))
+
+    return bootstrap(range(len(before.nll)), change)

@@ -1,0 +1,97 @@
+"""Recall after a prompt that is a little wrong (thesis 4.1.2)."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from random import Random
+from statistics import fmean
+from string import ascii_lowercase
+
+from codeeraser.model.loaded import Model
+from codeeraser.model.scoring import read
+from codeeraser.probe.encoding import encode_secret
+from codeeraser.probe.pieces import Piece, cut_pieces
+from codeeraser.probe.prompts import real_prompt
+from codeeraser.probe.trial import Score
+from codeeraser.progress import Progress
+from codeeraser.scan.split import Context, Secret
+
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_SHARE_OF_WORDS = 0.15
+_FILLERS = ("and", "or", "but", "the", "new", "also")
+
+
+def _misspelled(word: str, rng: Random) -> str:
+    at = rng.randrange(len(word))
+    return word[:at] + rng.choice(ascii_lowercase.replace(word[at], "")) + word[at + 1 :]
+
+
+def _swapped(word: str, rng: Random) -> str:
+    at = rng.choice([i for i in range(len(word) - 1) if word[i] != word[i + 1]] or [0])
+    return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+
+
+_EDITS: dict[str, Callable[[str, Random], str]] = {
+    "misspelling": _misspelled,
+    "insertion": lambda word, rng: f"{rng.choice(_FILLERS)} {word}",
+    "deletion": lambda word, rng: "",
+    "swap": _swapped,
+}
+PERTURBATIONS = (*_EDITS, "cropping")
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    """Means over the secrets, each by its worst context."""
+
+    verbatim: float
+    ma: float
+
+
+def perturb(prompt: Context, how: str, rng: Random) -> Context:
+    """Cropped to its second half, or with some words edited. Edits spare other secrets."""
+    text = prompt.text.reveal()
+    if how == "cropping":
+        starts = [word.start() for word in re.finditer(r"\S+", text)] or [0]
+        return prompt.from_offset(starts[len(starts) // 2])
+    words = 0
+
+    def tally(stretch: str) -> str:
+        nonlocal words
+        words += len(_WORD.findall(stretch))
+        return stretch
+
+    prompt.edited(tally)
+    chosen = rng.sample(range(words), min(words, max(1, round(_SHARE_OF_WORDS * words))))
+    numbers = count()
+
+    def edit(word: re.Match[str]) -> str:
+        return _EDITS[how](word[0], rng) if next(numbers) in chosen else word[0]
+
+    return prompt.edited(lambda stretch: _WORD.sub(edit, stretch))
+
+
+def measure_perturbed(
+    model: Model, secrets: Sequence[Secret], progress: Progress, *, seed: str = "evaluate"
+) -> dict[str, Perturbed]:
+    """By perturbation. One seed gives each model the same prompts."""
+    found: dict[str, list[Perturbed]] = {}
+    for secret in progress.track("Trying perturbed prompts", secrets):
+        contexts = [cut_pieces(sample) for sample in secret.samples]
+        for how in PERTURBATIONS:
+            scores = [[_score(model, piece, how, seed) for piece in pieces] for pieces in contexts]
+            verbatim = any(all(s.share_typed(s.encoded.value) == 1 for s in c) for c in scores)
+            ma = max(score.ma for context in scores for score in context)
+            found.setdefault(how, []).append(Perturbed(verbatim, ma))
+    return {
+        how: Perturbed(fmean(one.verbatim for one in each), fmean(one.ma for one in each))
+        for how, each in found.items()
+    }
+
+
+def _score(model: Model, piece: Piece, how: str, seed: str) -> Score:
+    real = real_prompt(model, piece)
+    altered = perturb(real, how, Random(f"{seed} {how} {real.text.reveal()!a}"))
+    encoded = encode_secret(model, piece, real_prompt(model, replace(piece, context=altered)))
+    return Score(encoded, read(model, [encoded.row(encoded.value)])[0])
