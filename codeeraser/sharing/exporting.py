@@ -45,7 +45,7 @@ def _record(fingerprint: str, standings: Mapping[str, Standing], view: View) -> 
     def where(status: Status) -> frozenset[str]:
         return frozenset(c for c, at in standings.items() if at.verdict.status is status)
 
-    erased = where(Status.ERASED)
+    erased = frozenset() if where(Status.UNVERIFIABLE) else where(Status.ERASED)
     candidates = [standings[context] for context in sorted(erased or standings)]
     verdict = worst(at.verdict for at in candidates)
     standing = next(at for at in candidates if at.verdict is verdict)

@@ -12,6 +12,7 @@ from codeeraser.config import SETTINGS_FILE, Settings, default_paths, load_setti
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key, load_key
 from codeeraser.ledger import LEDGER_FILE, Erasure, Ledger, Standing, read_ledger
+from codeeraser.ledger.shelf import CURRENT_LINK, RECORD_FILE
 from codeeraser.pipeline.reporting import is_wanted
 from codeeraser.plain import Plain
 from codeeraser.scan import detect_secrets_baseline
@@ -147,8 +148,12 @@ class Project:
         self._verdicts = Verdicts((ledger or Ledger()).view(settings.model), shared or Shared())
         self._verdict_stamps = stamps, self._model_stamps()
 
-    def _store_stamps(self) -> tuple[Stamp, Stamp]:
-        return file_stamp(self.settings.state / LEDGER_FILE), file_stamp(self.settings.verdicts)
+    def _store_stamps(self) -> list[Stamp]:
+        """A rollback moves the link to the current release, and may leave the ledger as it is."""
+        state = self.settings.state
+        current = state / CURRENT_LINK
+        files = state / LEDGER_FILE, current, current / ".." / RECORD_FILE, self.settings.verdicts
+        return [file_stamp(file) for file in files]
 
     def _model_stamps(self) -> list[str | None]:
         """Good news lapses when the model's files change, though the ledger does not."""

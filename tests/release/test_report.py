@@ -15,6 +15,7 @@ from tests.cli.running import codeeraser, leaks
 from tests.editor.vscode import BROWSER_FLAGS
 from tests.release.manifests import FIXTURE, manifest
 
+UNPROBED = {"status": "unprobed", "reason": "the time ran out"}
 TAG = "<img src=x onerror=alert(1)>.py"
 
 
@@ -30,7 +31,7 @@ def browser():
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens the report on a folder or a manifest. It may ask for nothing and complain of nothing."""
+    """Opens the report on a folder or a manifest. It may load nothing and log nothing."""
     page = browser.new_page(viewport={"width": 960, "height": 700})
     report, requests, complaints = tmp_path / "report.html", [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -139,6 +140,7 @@ def test_a_partial_release_of_300_says_so_on_the_first_screen(show):
     ("change", "words"),
     [
         (lambda m: m.update(manifest(3, unverifiable=2)), "2 secrets could not be checked"),
+        (lambda m: m["not_erased"].append(m["secrets"][0] | UNPROBED), "1 secret is not erased"),
         (lambda m: m["release"].update(partial=True), "Partial release"),
         (lambda m: m["gate"].update(passed=False), "failed the gate"),
         (lambda m: m["gate"]["utility"].update(passed=False), "failed the gate"),
@@ -151,6 +153,19 @@ def test_only_a_whole_pass_of_the_full_gate_is_green(show, change, words):
     page = show(data)
     assert words in page.locator("#result").inner_text()
     assert page.locator(".banner.good").count() == 0
+
+
+def test_secrets_that_were_never_memorized_are_listed_but_make_nothing_partial(show):
+    data = manifest(3, unverifiable=3)
+    for row, status in zip(
+        data["not_erased"], ["inconclusive", *["not-memorized"] * 2], strict=True
+    ):
+        row |= {"status": status, "reason": "", "category": "credential"}
+    page = show(data)
+    assert banners(page) == ["3 secrets erased: the adapter passed the full gate"]
+    assert "For 1 other secret the probe was inconclusive" in page.locator("#result").inner_text()
+    assert page.locator("#others tbody tr").count() == 3
+    assert "#6" in page.locator("#rotate").inner_text()
 
 
 def test_format_1_without_a_release_is_shown(show):

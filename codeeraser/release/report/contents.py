@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from codeeraser.verdict import Measures, Recall, Status
 
 # For manifests from before a secret's category was recorded.
 _PERSONAL_RULES = ("email", "public-ip")
+# Any other status leaves a secret exposed.
+_NOT_EXPOSED = (Status.UNVERIFIABLE, Status.INCONCLUSIVE, Status.NOT_MEMORIZED)
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,9 @@ class Contents:
     # Those that the adapter is not known to protect, and those that can no longer be checked.
     exposed: Sequence[NotErased]
     unverifiable: Sequence[NotErased]
+    # Those that were not trained on, since the probe did not show them to be memorized.
+    inconclusive: Sequence[NotErased]
+    not_memorized: Sequence[NotErased]
 
     @property
     def partial(self) -> bool:
@@ -92,12 +98,14 @@ class Contents:
 
     @property
     def secrets(self) -> list[Named]:
+        """Those that were to be erased."""
         left = [item.secret for item in (*self.exposed, *self.unverifiable)]
         return left + [item.secret for item in self.erased]
 
     @property
     def credentials(self) -> list[Named]:
-        return [secret for secret in self.secrets if secret.credential]
+        others = [item.secret for item in (*self.inconclusive, *self.not_memorized)]
+        return [secret for secret in self.secrets + others if secret.credential]
 
 
 def read_contents(folder: Path) -> Contents:
@@ -106,6 +114,10 @@ def read_contents(folder: Path) -> Contents:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] > FORMAT:
             raise CodeEraserError(f"{path} was written by a newer codeeraser. Upgrade this one.")
+        if manifest["settings"].get("writes") == "model":
+            raise CodeEraserError(
+                f"{folder} holds a whole model, and reports are on adapters. Read {path} instead."
+            )
         return _contents(manifest)
     except OSError as error:
         raise CodeEraserError(
@@ -118,7 +130,7 @@ def read_contents(folder: Path) -> Contents:
 
 def _contents(manifest: Mapping[str, Any]) -> Contents:
     gate, release, base = manifest["gate"], manifest.get("release"), manifest["base"]
-    left = _not_erased(manifest.get("not_erased") or [])
+    erased, left = _secrets(manifest["secrets"], manifest.get("not_erased") or [])
     return Contents(
         version=str(manifest["codeeraser"]),
         created=str(manifest["created"]),
@@ -132,9 +144,11 @@ def _contents(manifest: Mapping[str, Any]) -> Contents:
         gate=str(gate["name"]),
         passed=gate["passed"] is True,
         utility=_utility(gate["utility"]),
-        erased=_erased(manifest["secrets"], left),
-        exposed=[item for item in left if item.status != Status.UNVERIFIABLE],
+        erased=erased,
+        exposed=[item for item in left if item.status not in _NOT_EXPOSED],
         unverifiable=[item for item in left if item.status == Status.UNVERIFIABLE],
+        inconclusive=[item for item in left if item.status == Status.INCONCLUSIVE],
+        not_memorized=[item for item in left if item.status == Status.NOT_MEMORIZED],
     )
 
 
@@ -150,28 +164,32 @@ def _utility(data: Mapping[str, Any]) -> Utility:
     return Utility(int(data["tokens"]), before, after, float(data["kl"]), data["passed"] is True)
 
 
-def _not_erased(rows: Sequence[Mapping[str, Any]]) -> list[NotErased]:
-    ordered = sorted(rows, key=lambda row: row["status"] == Status.UNVERIFIABLE)
-    return [
-        NotErased(_named(number, row), str(row["status"]), str(row["reason"] or ""))
-        for number, row in enumerate(ordered, 1)
-    ]
+def _secrets(
+    passed: Sequence[Mapping[str, Any]], others: Sequence[Mapping[str, Any]]
+) -> tuple[list[Erased], list[NotErased]]:
+    """Numbered in the order of the report's tables. One that is on both lists is not erased."""
+    numbers, excepted = count(1), {row["fingerprint"] for row in others}
+
+    def left(*statuses: str) -> list[NotErased]:
+        return [
+            NotErased(_named(next(numbers), row), str(row["status"]), str(row["reason"] or ""))
+            for row in others
+            if row["status"] in statuses
+        ]
+
+    exposed = left(*{row["status"] for row in others}.difference(_NOT_EXPOSED))
+    unverifiable = left(Status.UNVERIFIABLE)
+    erased = [_erased(next(numbers), row) for row in passed if row["fingerprint"] not in excepted]
+    return erased, exposed + unverifiable + left(Status.INCONCLUSIVE) + left(Status.NOT_MEMORIZED)
 
 
-def _erased(rows: Sequence[Mapping[str, Any]], left: Sequence[NotErased]) -> list[Erased]:
-    """One that is on both lists is not erased."""
-    excepted = {item.secret.fingerprint for item in left}
-    return [
-        Erased(
-            _named(number, row),
-            _measures(row["before"]) if row["before"] else None,
-            _measures(row["after"]),
-            [_finite(z) for z in row.get("decoys", ())],
-        )
-        for number, row in enumerate(
-            (row for row in rows if row["fingerprint"] not in excepted), len(left) + 1
-        )
-    ]
+def _erased(number: int, row: Mapping[str, Any]) -> Erased:
+    return Erased(
+        _named(number, row),
+        _measures(row["before"]) if row["before"] else None,
+        _measures(row["after"]),
+        [_finite(z) for z in row.get("decoys", ())],
+    )
 
 
 def _named(number: int, row: Mapping[str, Any]) -> Named:

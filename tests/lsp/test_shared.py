@@ -1,0 +1,63 @@
+"""The server on shared verdicts, with no model."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.lsp.client import WARNING
+from tests.sharing.team import ADAPTER, RETRAINED, Team
+
+
+@pytest.fixture
+def team(folder, values):
+    team = Team(folder)
+    values += team.values
+    return team
+
+
+def test_the_editor_follows_the_file_as_it_changes(start, team):
+    file, client = team.folder / "a.py", start(team.folder)
+    client.open(file)
+    client.sees(file, "unprobed")
+    team.first_night()
+    (found,) = client.sees(file, "erased")
+    assert "(shared verdict)" in found["message"]
+    hover = client.hover(file, found["range"]["start"])
+    assert "Model `team/coder`, from the shared verdicts" in hover
+    assert hover.endswith(f"Adapter `{ADAPTER[:12]}`, which passed the full gate")
+    client.choose(file, "not a secret")
+    assert "has memorized" in client.answer("Cancel")
+
+    hostile = "[run](command:x) `<img src=x>"
+    team.probe("a.py", "memorized", subject=replace(RETRAINED, name=hostile), reason=hostile)
+    team.share()
+    client.sees(file, "memorized")
+    hover = client.hover(file, found["range"]["start"])
+    assert r"\[run\](command\:x) \`\<img src=x\>" in hover and f"`` {hostile} ``" in hover
+
+
+def test_a_conflict_in_the_file_is_shown_and_leaves_the_ledger_in_force(start, team):
+    team.first_night().probe("c.py", "memorized", state=team.local)
+    team.file.write_text(f"<<<<<<< HEAD\n{team.file.read_text()}")
+    client = start(team.folder)
+    assert "merge conflict at line 1" in client.told()
+    client.sees(team.folder / "c.py", "memorized")
+    client.sees(team.folder / "a.py", "unprobed")
+    assert client.until(lambda: client.status.get("faults"))
+    team.share()
+    client.sees(team.folder / "a.py", "erased")
+
+    (team.local / "ledger.json").write_text("{")
+    client.sees(team.folder / "c.py", "unprobed")
+    client.sees(team.folder / "b.py", "memorized")
+
+
+def test_a_contributor_with_no_key_is_told_once_and_can_work(start, team, monkeypatch):
+    team.first_night()
+    monkeypatch.delenv("CODEERASER_KEY")
+    file, client = team.folder / "b.py", start(team.folder)
+    assert "need the team's key" in client.told()
+    assert client.open(file)[0]["data"] == {"status": "unprobed"}
+    assert [message["type"] for message in client.sent("window/showMessage")] == [WARNING]
+    client.choose(file, "not a secret")
+    assert "Commit it" in client.told()
