@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from codeeraser.errors import CodeEraserError
@@ -32,6 +34,38 @@ def prepare_state(state: Path) -> None:
         raise cannot_write(state, error) from None
     if not (state / ".gitignore").exists():
         write_atomically(state / ".gitignore", "*\n")
+
+
+@contextmanager
+def locked(state: Path, name: str, on_wait: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Hold a lock in the state folder. The system frees it if the process is killed."""
+    from filelock import FileLock, Timeout
+
+    prepare_state(state)
+    lock = FileLock(state / name)
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+    except OSError as error:
+        raise cannot_write(state, error) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def flush(path: Path) -> None:
+    """Have a file's contents, or a folder's names, outlast a power cut."""
+    if os.name == "nt" and path.is_dir():
+        return
+    handle = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 def cannot_write(path: Path, error: OSError) -> CodeEraserError:

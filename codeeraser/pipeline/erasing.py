@@ -10,7 +10,7 @@ from codeeraser.pipeline.probing import probe
 from codeeraser.pipeline.run import Run
 from codeeraser.pipeline.unlearning import unlearn
 from codeeraser.release.folder import drafting, publish
-from codeeraser.release.manifest import write_manifest
+from codeeraser.release.manifest import Known, write_manifest
 from codeeraser.unlearn.recipe import Recipe
 
 
@@ -22,7 +22,8 @@ def erase(run: Run, out: Path, recipe: Recipe, *, only: Collection[str] | None =
         return probed
     with drafting(out) as draft:
         result = unlearn(run, secrets, probed.unmemorized, probed.thresholds, recipe, draft)
-        outcome = replace(probed, subject=result.subject, report=result.report)
+        writes = result.settings.get("writes", "adapter")
+        outcome = replace(probed, subject=result.subject, report=result.report, writes=writes)
         if not result.report.passed:
             return outcome
         write_manifest(
@@ -35,9 +36,19 @@ def erase(run: Run, out: Path, recipe: Recipe, *, only: Collection[str] | None =
             erased=[s for s in run.secrets if s.fingerprint in result.report.checks],
             before=outcome.probed,
             report=result.report,
+            not_erased=[
+                Known(s.fingerprint, s.label, outcome.verdict(s.fingerprint))
+                for s in run.secrets
+                if s.fingerprint not in result.report.checks
+            ],
         )
         publish(draft, out, last=recipe.last_file)
     outcome = replace(outcome, adapter=out)
     with edit_ledger(run.settings.state, run.key) as ledger:
         ledger.add_erasure(outcome.erasure())
+    if ledger.release and ledger.release.erasure.subject.weights == run.model.subject.weights:
+        run.progress.say(
+            f"Release {ledger.current} stays current, and `scan` and the editor follow it. "
+            "Run `codeeraser refresh` to make a new release."
+        )
     return outcome

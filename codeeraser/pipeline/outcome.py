@@ -26,6 +26,8 @@ class Outcome:
     # None if no adapter was checked: in a probe, or with nothing memorized.
     report: GateReport | None = None
     adapter: Path | None = None
+    # What `adapter` holds: an "adapter", or a whole "model".
+    writes: str = "adapter"
 
     @property
     def memorized(self) -> list[Secret]:

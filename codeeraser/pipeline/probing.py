@@ -53,6 +53,8 @@ def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
     with edit_ledger(state, run.key) as ledger:
         ledger.add_probing(subject, thresholds, fresh)
         stored = ledger.verdicts(subject, thresholds)
+        if run.sightings and subject.adapter is None:
+            run.sightings.trace_memorized(ledger, run.secrets, stored)
     probed, out_of_reach = {}, set()
     for secret in run.secrets:
         found = stored[secret.fingerprint]

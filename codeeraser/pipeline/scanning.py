@@ -1,6 +1,6 @@
 """From paths to documents with findings, for every command that starts with a scan."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
@@ -12,21 +12,22 @@ from codeeraser.progress import Progress
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.decoding import decode
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import Entry, exclusion, read_files
+from codeeraser.scan.entries import Entry, exclusion, read_files, shown_path
 from codeeraser.scan.files import list_files
-from codeeraser.scan.git import list_history, list_staged
+from codeeraser.scan.git import list_history, list_staged, repository_of
 from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Document, Skipped
 from codeeraser.scan.workers import Job, Result, scan_entries
 
 # Versions of a file that agree on this many characters before a secret teach a model the same.
-_SAME_CONTEXT = 300
+SAME_CONTEXT = 300
 
 
 class Scope(Enum):
     FILES = auto()
     STAGED = auto()
     HISTORY = auto()  # the files, then every earlier version
+    EVERYTHING = auto()  # the same, in each repository at or under the paths, where there is one
 
 
 def scan_paths(
@@ -59,23 +60,27 @@ def collect(
     settings: Settings,
     *,
     history: bool = False,
+    scope: Scope = Scope.FILES,
     keep_clean: bool = False,
     progress: Progress,
+    witness: Callable[[Document], None] = lambda _document: None,
 ) -> Iterator[Document | Skipped]:
     """The documents that have findings, allowed and personal ones too, and what was skipped.
 
     `keep_clean` adds today's text files that have none. An earlier version of a file comes only
     if it has a secret after text that no document before it had. Paths are fit to be shown.
+    `witness` sees every version that has findings, under its real name.
     """
     scanner, allowlist = Scanner(settings.rules), Allowlist(settings.root, settings.baseline)
-    scope = Scope.HISTORY if history else Scope.FILES
+    scope = Scope.HISTORY if history else scope
     results: list[Result] = []
     contexts: set[int] = set()
     for result in scan_paths(paths, settings, scope, personal=True, progress=progress):
         if isinstance(result, Document):
             result = allowlist.apply(result)
+            witness(result)
             own = {
-                hash((result.context(finding).reveal()[-_SAME_CONTEXT:], finding.value))
+                hash((result.context(finding).reveal()[-SAME_CONTEXT:], finding.value))
                 for finding in result.findings
             }
             wanted = not own <= contexts if result.commit else bool(own) or keep_clean
@@ -89,9 +94,7 @@ def collect(
     for result in results:
         item = _read_again(result) if isinstance(result, Entry) else result
         path = masker.path(item.path)
-        if isinstance(item, Document) and path != item.path:
-            item = replace(item, findings=tuple(replace(f, path=path) for f in item.findings))
-        yield replace(item, path=path)
+        yield item.named(path) if isinstance(item, Document) else replace(item, path=path)
 
 
 def _items(paths: Sequence[Path], settings: Settings, scope: Scope) -> list[Entry | Skipped]:
@@ -101,10 +104,32 @@ def _items(paths: Sequence[Path], settings: Settings, scope: Scope) -> list[Entr
     paths = paths or [Path()]
     if scope is Scope.FILES:
         return list_files(paths, settings.root, excluded)
-    history = list_history(paths, excluded)
+    tracked = [p for p in paths if scope is Scope.HISTORY or repository_of(p.resolve())]
+    history = list_history(tracked, excluded)
     # A path that only the history has is no mistake.
     present = [p for p in paths if p.exists() or not _in_history(p, history)]
-    return list_files(present, settings.root, excluded) + history
+    files = list_files(present, settings.root, excluded)
+    if scope is Scope.HISTORY:
+        return files + history
+    folders = _folders_below(present, files)
+    inner = [folder for folder in folders if (folder / ".git").exists()]
+    bare = [
+        Skipped(shown_path(folder), "a bare repository; name a clone of it instead", failed=True)
+        for folder in {*folders, *(path.resolve() for path in present)}
+        if _is_bare(folder) and not repository_of(folder)
+    ]
+    return files + bare + history + list_history(inner, excluded)
+
+
+def _folders_below(paths: Sequence[Path], files: Sequence[Entry | Skipped]) -> list[Path]:
+    named = {path.resolve() for path in paths}
+    holders = {Path(item.path).parent for item in files if isinstance(item, Entry)}
+    folders = {above for f in map(Path.resolve, holders) for above in (f, *f.parents)}
+    return sorted(folder for folder in folders if not named.isdisjoint(folder.parents))
+
+
+def _is_bare(folder: Path) -> bool:
+    return all((folder / name).exists() for name in ("HEAD", "objects", "refs"))
 
 
 def _read_again(entry: Entry) -> Document | Skipped:

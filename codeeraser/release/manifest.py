@@ -3,16 +3,20 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codeeraser import __version__
 from codeeraser.errors import CodeEraserError
 from codeeraser.ledger import now
-from codeeraser.scan.split import Secret
+from codeeraser.ledger.formats import label_to_json
+from codeeraser.ledger.records import Label
 from codeeraser.storage import write_atomically
 from codeeraser.subject import Subject
 from codeeraser.verdict import PROBE_VERSION, Recall, Verdict
-from codeeraser.verify.gate import GateReport
+
+if TYPE_CHECKING:
+    from codeeraser.scan.split import Secret
+    from codeeraser.verify.gate import GateReport
 
 FORMAT = 1
 MANIFEST_FILE = "codeeraser-manifest.json"
@@ -21,6 +25,29 @@ ADVICE = (
     "Serve only the adapted model: the base weights still hold the secrets.",
     "Guard the adapter like the weights: its changes point to what was erased.",
 )
+
+_MODEL_ADVICE = (
+    ADVICE[0],
+    "Serve only this model: the original weights still hold the secrets.",
+    "Guard it like the original: the differences point to what was erased.",
+)
+
+
+class Known(NamedTuple):
+    """A secret and where it stands, whether or not it can still be found."""
+
+    fingerprint: str
+    label: Label
+    verdict: Verdict
+
+    def to_json(self) -> dict[str, Any]:
+        status = {"status": self.verdict.status.value, "reason": self.verdict.reason}
+        return {"fingerprint": self.fingerprint, **label_to_json(self.label), **status}
+
+
+def advice_for(writes: str) -> Sequence[str]:
+    """`writes` is "adapter" or "model"."""
+    return _MODEL_ADVICE if writes == "model" else ADVICE
 
 
 def write_manifest(
@@ -31,15 +58,19 @@ def write_manifest(
     settings: Mapping[str, Any],
     losses: Sequence[float],
     thresholds: Recall,
-    erased: Sequence[Secret],
+    erased: Sequence["Secret"],
     before: Mapping[str, Verdict],
-    report: GateReport,
+    report: "GateReport",
+    not_erased: Sequence[Known] = (),
+    release: Mapping[str, Any] | None = None,
 ) -> None:
+    writes = settings.get("writes", "adapter")
     manifest = {
         "format": FORMAT,
         "codeeraser": __version__,
         "probe_version": PROBE_VERSION,
         "created": now(),
+        "release": release,
         "base": adapted.to_json(),
         "adapter_sha256": adapted.adapter,
         "key_id": key_id,
@@ -50,20 +81,24 @@ def write_manifest(
         "secrets": [
             {
                 "fingerprint": secret.fingerprint,
-                "rule": secret.findings[0].rule,
-                "places": [{"path": f.path, "line": f.start.line} for f in secret.findings],
+                **label_to_json(secret.label),
                 "before": before[secret.fingerprint].to_json()["probe"],
                 "after": report.checks[secret.fingerprint].measures.to_json(),
                 "decoys": [round(z, 1) for z in report.checks[secret.fingerprint].decoys[:64]],
             }
             for secret in erased
         ],
-        "advice": ADVICE,
+        "not_erased": [known.to_json() for known in not_erased],
+        "advice": advice_for(writes),
     }
     write_atomically(folder / MANIFEST_FILE, json.dumps(manifest, indent=1) + "\n")
     # In place of the empty model card that peft writes.
-    card = f"A LoRA adapter that erases secrets. {MANIFEST_FILE} names its base and its checks.\n\n"
-    write_atomically(folder / "README.md", card + "".join(f"- {line}\n" for line in ADVICE))
+    what = (
+        "A model with secrets erased" if writes == "model" else "A LoRA adapter that erases secrets"
+    )
+    card = f"{what}. {MANIFEST_FILE} names its base and its checks.\n\n"
+    advice = "".join(f"- {line}\n" for line in advice_for(writes))
+    write_atomically(folder / "README.md", card + advice)
 
 
 def require_same_base(folder: Path, base: Subject) -> None:
@@ -76,9 +111,11 @@ def require_same_base(folder: Path, base: Subject) -> None:
         if manifest["format"] > FORMAT:
             raise CodeEraserError(f"{path} was written by a newer codeeraser. Upgrade this one.")
         name, weights = manifest["base"]["name"], manifest["base"]["sha256"]
+        # Such an adapter has the team's own LoRA in it, and goes on the bare model.
+        bare = manifest["base"].get("bare_sha256")
     except (OSError, ValueError, KeyError, TypeError):
         raise CodeEraserError(f"{path} is damaged. Restore it, or move it away.") from None
-    if weights != base.weights:
+    if base.weights not in (weights, bare):
         raise CodeEraserError(
             f"The adapter in {folder} was made for another base model ({name}, weights "
             f"{str(weights)[:12]}) than {base.name} (weights {base.weights[:12]}). Give --model "

@@ -1,6 +1,7 @@
 """Reading the index and the history, with plumbing commands only."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
@@ -27,6 +28,7 @@ _VARIABLES = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _NOT_FILES = {b"120000": "symbolic link", b"160000": "submodule"}
 _RAW = ("-r", "-z", "--no-abbrev", "--no-renames", "--diff-filter=d")
+SHALLOW = "older history is missing from this shallow clone; run `git fetch --unshallow`"
 
 Change = tuple[str | None, bytes, str, str]  # commit, mode, blob, path
 
@@ -53,7 +55,9 @@ def list_staged(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list[
     Without paths that is the whole index, which a commit takes in wherever it is made from.
     """
     items: list[Entry | Skipped] = []
-    for top, inside in _by_repository(paths or [_top(Path.cwd()) or Path()], "--staged").items():
+    for top, inside in _by_repository(
+        paths or [repository_of(Path.cwd()) or Path()], "--staged"
+    ).items():
         try:
             base = git(top, "rev-parse", "--verify", "HEAD^{tree}").decode().strip()
         except CodeEraserError:  # before the first commit
@@ -81,8 +85,7 @@ def list_history(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list
         raw = git(top, "diff-tree", "--stdin", "--root", "-m", *_RAW, "--", *inside, feed=commits)
         items += _entries(top, _changes(raw), excluded)
         if git(top, "rev-parse", "--is-shallow-repository").strip() == b"true":
-            reason = "older history is missing from this shallow clone; run `git fetch --unshallow`"
-            items.append(Skipped(shown_path(top), reason, failed=True))
+            items.append(Skipped(shown_path(top), SHALLOW, failed=True))
     return items
 
 
@@ -97,6 +100,20 @@ def read_blobs(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
         at += entry.size + 1
 
 
+def find_blob(top: Path, blob: str) -> bytes | None:
+    """Its contents, for as long as the repository has them, on a branch or not."""
+    if repository_of(top) != top or not re.fullmatch(r"[0-9a-f]{40,64}", blob):
+        return None
+    header, _, rest = git(str(top), "cat-file", "--batch", feed=f"{blob}\n".encode()).partition(
+        b"\n"
+    )
+    return rest[:-1] if b" blob " in header else None
+
+
+def repository_of(path: Path) -> Path | None:
+    return next((p for p in (path, *path.parents) if os.path.lexists(p / ".git")), None)
+
+
 def _variables() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in _HOOK_VARIABLES} | _VARIABLES
 
@@ -107,18 +124,14 @@ def _head(top: str, blob: str) -> bytes:
         return process.stdout.read(HEAD_BYTES) if process.stdout else b""
 
 
-def _top(path: Path) -> Path | None:
-    return next((p for p in (path, *path.parents) if os.path.lexists(p / ".git")), None)
-
-
 def _by_repository(paths: Sequence[Path], option: str) -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = {}
     for given in paths:
         # The path itself may be long deleted.
         path = given.resolve()
-        top = _top(path)
+        top = repository_of(path)
         if top is None and given.is_symlink():  # stored as a link, though it leads outside
-            path, top = given.parent.resolve() / given.name, _top(given.parent.resolve())
+            path, top = given.parent.resolve() / given.name, repository_of(given.parent.resolve())
         if top is None:
             raise CodeEraserError(
                 f"{option} needs a git repository, and {shown_path(given)} is not in one. "

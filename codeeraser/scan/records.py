@@ -1,6 +1,6 @@
 """What a scan gives to the later stages."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -49,9 +49,18 @@ class Document:
     # A line was past the scanner's limits, so findings may be missing.
     incomplete: bool = False
     # For a version from git's history: the commit that added it, and its blob id. The blob id
-    # is an unkeyed hash of the secret's file, so it is never shown or stored.
+    # is an unkeyed hash of the secret's file, so it is never shown, and stays in the state folder.
     commit: str | None = None
     blob: str | None = field(default=None, repr=False)
+    # The spans of secrets that are not among the findings, on which no loss may fall either.
+    others: tuple[tuple[int, int], ...] = ()
+
+    def named(self, path: str) -> "Document":
+        if path == self.path:
+            return self
+        return replace(
+            self, path=path, findings=tuple(replace(f, path=path) for f in self.findings)
+        )
 
     def context(self, finding: Finding) -> Plain:
         """The text that leads up to a finding."""

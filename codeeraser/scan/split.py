@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from codeeraser.keys import Key
 from codeeraser.ledger import context_id
+from codeeraser.ledger.records import Label, Place
 from codeeraser.plain import Plain
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import CONTEXT_CHARS, Category, Document, Finding
@@ -85,6 +86,15 @@ class Secret:
     def value(self) -> Plain:
         return self.findings[0].value
 
+    @property
+    def contexts(self) -> frozenset[str]:
+        return frozenset(sample.context_id for sample in self.samples)
+
+    @property
+    def label(self) -> Label:
+        places = tuple(Place(finding.path, finding.start.line) for finding in self.findings)
+        return Label(self.findings[0].rule, self.samples[0].category.value, places)
+
 
 def split(documents: Sequence[Document], key: Key) -> list[Secret]:
     every = [finding for document in documents for finding in document.findings]
@@ -98,7 +108,9 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
         text = document.text.reveal()
         cuts = boundaries(text, document.path) if document.findings else []
         # A known value is a secret even where no rule found it.
-        hidden = _merged([*(f.span for f in document.findings), *known.find(text)])
+        hidden = _merged(
+            [*(f.span for f in document.findings), *document.others, *known.find(text)]
+        )
         for finding in document.findings:
             value = finding.value
             findings.setdefault(value, []).append(finding)

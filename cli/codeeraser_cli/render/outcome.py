@@ -15,7 +15,7 @@ from rich.text import Text
 
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.printable import printable
-from codeeraser.release.manifest import ADVICE
+from codeeraser.release.manifest import advice_for
 from codeeraser.scan.split import Secret
 from codeeraser.verdict import Measures, Status
 from codeeraser.verify.gate import GateReport
@@ -89,7 +89,10 @@ def _gate_text(outcome: Outcome, report: GateReport) -> Iterable[Table | Text | 
             ),
         )
     yield table
-    yield "Each cell shows the model without the adapter → with it."
+    if outcome.writes == "model":
+        yield "Each cell shows the original model → the new one."
+    else:
+        yield "Each cell shows the model without the adapter → with it."
     yield from _legend(outcome)
     yield from _notes(outcome)
     utility = report.utility
@@ -106,15 +109,15 @@ def _gate_text(outcome: Outcome, report: GateReport) -> Iterable[Table | Text | 
 
 def _passed(outcome: Outcome, report: GateReport) -> Iterable[Text | str]:
     folder = printable(str(outcome.adapter))
-    yield Text(f"The adapter in {folder} passed the {report.gate} gate.", style="bold green")
+    yield Text(f"The {outcome.writes} in {folder} passed the {report.gate} gate.", "bold green")
     if report.gate == "thresholds":
         yield "That gate does not test decoys or other prompts: the secrets may still be found."
-    yield from (f"  {line}" for line in ADVICE)
+    yield from (f"  {line}" for line in advice_for(outcome.writes))
 
 
 def _failed(outcome: Outcome, report: GateReport) -> Iterable[Text | str]:
     fate = "Do not serve it." if outcome.adapter else "Nothing was written."
-    yield Text(f"The adapter failed the {report.gate} gate. {fate}", style="bold red")
+    yield Text(f"The {outcome.writes} failed the {report.gate} gate. {fate}", style="bold red")
     if not report.utility.acceptable:
         yield "  It damages the model on ordinary code."
     for secret in outcome.secrets:

@@ -1,0 +1,128 @@
+"""Everything that a run reads before it needs the model: secrets, and code to keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from codeeraser.config import Settings
+from codeeraser.errors import CodeEraserError
+from codeeraser.keys import Key
+from codeeraser.pipeline.scanning import Scope, collect
+from codeeraser.pipeline.sources import Sightings
+from codeeraser.plain import Plain
+from codeeraser.progress import Progress
+from codeeraser.scan.copies import Copies
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.git import SHALLOW
+from codeeraser.scan.masking import Masker
+from codeeraser.scan.records import Document, Skipped
+from codeeraser.scan.sets import forget_documents, retain_items
+
+# The corpus takes a few rows from each of at most this many files.
+_MOST_CODE_FILES = 2000
+_SETS = (".jsonl", ".parquet")
+
+
+@dataclass(frozen=True)
+class Gathered:
+    documents: tuple[Document, ...]
+    skipped: tuple[Skipped, ...]
+    # Texts without a finding, if they were asked for.
+    code: tuple[Plain, ...]
+    sightings: Sightings
+
+
+def gather(
+    paths: Sequence[Path],
+    settings: Settings,
+    key: Key,
+    progress: Progress,
+    *,
+    scope: Scope,
+    with_code: bool,
+) -> Gathered:
+    sightings, scanner = Sightings(settings, key), Scanner(settings.rules)
+    requests = forget_documents(settings.forget) if settings.forget else []
+    for request in requests:
+        sightings.add(request, request=True)
+    documents, skipped = [], []
+    code: list[Plain] = []
+    own_code = with_code and settings.retain is None
+    forget = settings.forget.resolve() if settings.forget else None
+    for item in collect(
+        paths, settings, scope=scope, keep_clean=own_code, progress=progress, witness=sightings.add
+    ):
+        if isinstance(item, Skipped):
+            skipped.append(item)
+        elif item.findings:
+            documents.append(item)
+        # JSON's escapes could hide a requested part from the search for copies.
+        elif len(code) < _MOST_CODE_FILES and not (forget and Path(item.path).resolve() == forget):
+            code.append(item.text)
+    documents += [with_others_hidden(request, scanner) for request in requests]
+    if with_code:
+        _require_complete(skipped, scope)
+        if settings.retain is not None:
+            code = _read_retain(settings.retain, documents, settings, progress)
+    if requests:
+        documents, skipped = _masked(documents, skipped, scanner)
+    return Gathered(tuple(documents), tuple(skipped), tuple(code), sightings)
+
+
+def with_others_hidden(document: Document, scanner: Scanner) -> Document:
+    """For a document whose findings were chosen by other means than the scanner."""
+    found = scanner.scan_text(document.text.reveal(), document.path).findings
+    return replace(document, others=tuple(finding.span for finding in found))
+
+
+def read_code(folder: Path, flag: str, settings: Settings, progress: Progress) -> list[Plain]:
+    """The files in a folder that the user named, without those that hold a secret."""
+    code = [
+        item.text
+        for item in collect([folder], settings, keep_clean=True, progress=progress)
+        if isinstance(item, Document) and not item.findings
+    ]
+    if not code:
+        raise CodeEraserError(f"{folder} has no text file without secrets. Check {flag}.")
+    return code[:_MOST_CODE_FILES]
+
+
+def _read_retain(
+    path: Path, documents: Sequence[Document], settings: Settings, progress: Progress
+) -> list[Plain]:
+    if path.is_dir() or path.suffix.lower() not in _SETS:
+        return read_code(path, "--retain", settings, progress)
+    scanner = Scanner(settings.rules)
+    known = Copies(finding.value for document in documents for finding in document.findings)
+    rows = [item.text for item in retain_items(path)]
+    texts = [
+        text
+        for text in rows
+        if not known.find(text.reveal()) and not scanner.scan_text(text.reveal(), "").findings
+    ]
+    if not texts:
+        raise CodeEraserError(f"{path} has no row without secrets. Check --retain.")
+    if dropped := len(rows) - len(texts):
+        progress.say(f"Rows of --retain that hold a secret, and are left out: {dropped:,}.")
+    return texts[:_MOST_CODE_FILES]
+
+
+def _require_complete(skipped: Sequence[Skipped], scope: Scope) -> None:
+    for item in skipped:
+        # The nightly job protects what it can see, and names the shallow clone at its end.
+        if item.failed and not (scope is Scope.EVERYTHING and item.reason == SHALLOW):
+            raise CodeEraserError(
+                f"{item.path} was not scanned ({item.reason}), and could hold a secret that an "
+                "adapter would miss. Mend it, or add it to `exclude` in the settings."
+            )
+
+
+def _masked(
+    documents: Sequence[Document], skipped: Sequence[Skipped], scanner: Scanner
+) -> tuple[list[Document], list[Skipped]]:
+    """A file can be named after a requested part, which the scan did not know."""
+    masker = Masker(scanner, (finding for document in documents for finding in document.findings))
+    return (
+        [document.named(masker.path(document.path)) for document in documents],
+        [replace(item, path=masker.path(item.path)) for item in skipped],
+    )
