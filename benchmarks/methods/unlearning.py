@@ -1,7 +1,7 @@
 """Running a method as its paper does, and finding the learning rate that suits it."""
 
 import math
-import resource
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks.planted import PLANTED, planted_benchmark
 from benchmarks.stored import stored
 from codeeraser.config import load_settings
+from codeeraser.model.adapters import new_adapter, save_adapter
 from codeeraser.model.loaded import Model
 from codeeraser.pipeline.calibrating import thresholds_for
 from codeeraser.pipeline.run import Run, open_run
@@ -65,8 +66,15 @@ def train(run: Run, student: Model, name: str, rate: float | None, every: int) -
         "finished": not answers[-1],
         "steps": len(training.losses),
         "seconds": time.process_time() - began,
-        "peak_bytes": 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        "peak_bytes": _peak_bytes(),
     }
+
+
+def unlearn(results: Path, name: str, rate: float | None) -> dict[str, Any]:
+    with planted_run(results, SEED) as run, new_adapter(run.model, 0) as student:
+        outcome = train(run, student, name, rate, every=1)
+        save_adapter(student, results / name / "adapter")
+    return outcome
 
 
 def best_rate(results: Path, name: str) -> float:
@@ -75,7 +83,7 @@ def best_rate(results: Path, name: str) -> float:
     """
 
     def attempt(rate: float) -> dict[str, Any]:
-        with planted_run(results, TUNING_SEED) as run, Recipe().student(run.model, 0) as student:
+        with planted_run(results, TUNING_SEED) as run, new_adapter(run.model, 0) as student:
             outcome = train(run, student, name, rate, every=4)
             utility = measure_utility(student, run.corpus().held_out[:12], run.progress)
         return outcome | {"damage": utility.damage}
@@ -96,3 +104,8 @@ def best_rate(results: Path, name: str) -> float:
     while at >= first and cost(at + 1) < cost(at):
         at += 1
     return RATES[at]
+
+
+def _peak_bytes() -> int:
+    """Linux's own figure. That of `getrusage` includes what the parent process once held."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

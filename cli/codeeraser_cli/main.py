@@ -66,10 +66,13 @@ def run(arguments: list[str]) -> int:
 
 
 def _run_in_crew(arguments: list[str]) -> int:
-    from codeeraser.model.crew import joined_crew
+    from codeeraser.model.crew import crew_size, joined_crew
 
     with joined_crew() as leads:
-        return run(arguments) if leads else 0
+        if not leads:
+            return 0
+        click.echo(f"Sharing the work among {crew_size()} processes.", err=True)
+        return run(arguments)
 
 
 def _is_launched(arguments: list[str]) -> bool:

@@ -95,6 +95,17 @@ def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, fl
     }
 
 
+def test_training_the_models_own_weights_writes_a_model(tiny, repository, tmp_path):
+    flags = "--model", tiny.model, "--train", "all", "--out", tmp_path / "out"
+    ran = codeeraser(repository, "erase", "app", *flags)
+    assert ran.code == 0, ran.out
+    assert "The model in" in ran.out
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "out")
+    network = transformers.AutoModelForCausalLM.from_pretrained(tmp_path / "out")
+    assert types_back(network, tokenizer, tiny.planted[0]) == [False]
+    assert codeeraser(repository, "probe", "app", "--model", tmp_path / "out").code == 0
+
+
 def test_verify_fails_an_untrained_adapter(tiny, memorizer, repository, tmp_path):
     with adapters.new_adapter(memorizer, seed=0) as untrained:
         adapters.save_adapter(untrained, tmp_path / "idle")

@@ -1,0 +1,96 @@
+"""A model that is a base plus the team's own LoRA, which is what has memorized the secret."""
+
+from types import SimpleNamespace
+
+import peft
+import pytest
+import torch
+import transformers
+
+from codeeraser.demo.repository import write
+from codeeraser.model import adapters
+from codeeraser.model.corpus import build_corpus
+from codeeraser.model.lora import read_lora
+from codeeraser.model.scoring import Row, log_probabilities
+from tests.cli.running import codeeraser
+from tests.cli.test_erase import types_back
+from tests.loading import load
+
+ROW = Row(tuple(range(40, 60)), tuple(range(1, 20)))
+
+
+def base_of(tiny):
+    return transformers.AutoModelForCausalLM.from_pretrained(tiny.innocent)
+
+
+@pytest.fixture(scope="module")
+def team(tiny, tmp_path_factory):
+    folder, file, model = tmp_path_factory.mktemp("team"), tiny.planted[0], load(tiny.innocent)
+    write([file], folder / "repository")
+    torch.manual_seed(0)
+    config = peft.LoraConfig(
+        r=4,
+        target_modules=["v_proj", "up_proj", "down_proj"],
+        use_rslora=True,
+        rank_pattern={"up_proj": 8},
+        alpha_pattern={"down_proj": 12},
+    )
+    network = peft.get_peft_model(base_of(tiny), config)
+    optimizer = torch.optim.Adam([p for p in network.parameters() if p.requires_grad], 5e-3)
+    ids = model.tokenizer(file.text.reveal(), return_tensors="pt").input_ids
+    for row in build_corpus(model, [], lambda _: True).retain * 2:
+        for batch in (ids, torch.tensor([row.ids])):
+            network(batch, labels=batch).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    network.save_pretrained(folder / "lora")
+    assert types_back(network, model.tokenizer, file) == [True]
+    return SimpleNamespace(folder=folder, lora=folder / "lora", network=network, file=file)
+
+
+@torch.no_grad()
+def test_the_model_predicts_as_peft_does_and_so_does_a_new_adapter(tiny, team):
+    expected = team.network(torch.tensor([ROW.ids[:-1]])).logits[0].log_softmax(-1)
+    model = load(tiny.innocent, base_adapter=team.lora)
+    found = log_probabilities(model, [ROW])
+    with adapters.new_adapter(model, 0) as student:
+        found += log_probabilities(student, [ROW])
+        with student.changed.undone():
+            found += log_probabilities(student, [ROW])
+    assert all(torch.allclose(one, expected, atol=1e-3) for one in found)
+    assert model.subject.bare_weights == load(tiny.innocent).subject.weights
+    assert model.subject.weights != model.subject.bare_weights
+
+
+def test_erase_gives_one_adapter_that_holds_the_teams_own(tiny, team):
+    repository, out = team.folder / "repository", team.folder / "out"
+    model = "--model", tiny.innocent
+    assert codeeraser(repository, "probe", *model).code == 0
+    ran = codeeraser(repository, "erase", *model, "--base-adapter", team.lora, "--out", out)
+    assert (ran.code, "1 erased" in ran.out) == (0, True), ran.out + ran.err
+
+    served = peft.PeftModel.from_pretrained(base_of(tiny), out)
+    assert types_back(served, load(tiny.innocent).tokenizer, team.file) == [False]
+    assert served.peft_config["default"].r == 8 + 16
+    combined = read_lora(out)
+    for layer, (a, b) in read_lora(team.lora).items():
+        assert torch.allclose(combined[layer][1][:, :8] @ combined[layer][0][:8], b @ a, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "lora", "flags", "message"),
+    [
+        ({"intermediate_size": 64}, {}, [], "does not fit"),
+        ({}, {"use_dora": True}, [], "holds more than LoRA matrices"),
+        ({}, {}, ["--train", "all"], "does not go with --base-adapter"),
+    ],
+)
+def test_what_cannot_be_combined_is_refused(tiny, repository, change, lora, flags, message):
+    config = transformers.AutoConfig.from_pretrained(tiny.model, **change)
+    network = transformers.AutoModelForCausalLM.from_config(config)
+    other = repository.parent / "other"
+    lora = peft.LoraConfig(target_modules=["up_proj"], **lora)
+    peft.get_peft_model(network, lora).save_pretrained(other)
+    model = "--model", tiny.model, "--base-adapter", other
+    ran = codeeraser(repository, "erase", "app", *model, "--out", "../out", *flags)
+    assert (ran.code, message in ran.err) == (2, True)
