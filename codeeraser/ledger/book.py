@@ -8,7 +8,7 @@ from codeeraser.ledger.view import View
 from codeeraser.subject import Subject
 from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict, worst
 
-_REVOKED = Verdict(Status.MEMORIZED, "it failed a later check of this adapter")
+REVOKED = Verdict(Status.MEMORIZED, "it failed a later check of this adapter")
 
 
 @dataclass
@@ -92,7 +92,7 @@ class Ledger:
         for number, old in self.releases.items():
             if (new := change(old.erasure)) != old.erasure:
                 left = {s: verdict for s, verdict in old.left.items() if s not in new.covered}
-                left |= dict.fromkeys(old.erasure.covered - new.covered, _REVOKED)
+                left |= dict.fromkeys(old.erasure.covered - new.covered, REVOKED)
                 self.releases[number] = replace(old, erasure=new, left=left)
 
     def view(self, model: str | None = None) -> View:

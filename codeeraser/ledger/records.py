@@ -123,7 +123,7 @@ class Trace:
     sources: tuple[Source, ...]
     # Some release has covered it.
     released: bool = False
-    # The user has said that it need not be looked for.
+    # The user has said that it need not be looked for. That ends when a scan finds it.
     given_up: bool = False
 
 

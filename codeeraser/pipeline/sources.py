@@ -70,7 +70,11 @@ class Sightings:
             prior = kept.get(new.ending)
             if prior is None or self._yields(prior, new, secret.contexts):
                 kept[new.ending] = new
-        ledger.traces[secret.fingerprint] = replace(old, label=label, sources=tuple(kept.values()))
+        ledger.traces[secret.fingerprint] = Trace(label, tuple(kept.values()), old.released)
+
+    def best(self, source: Source) -> Source:
+        """The blob that this scan saw the same context in, if it did."""
+        return next((seen for seen in self._sources([source.context]) if seen.blob), source)
 
     def _yields(self, prior: Source, new: Source, here: Collection[str]) -> bool:
         if prior.context == new.context:

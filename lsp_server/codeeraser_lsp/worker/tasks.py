@@ -58,6 +58,7 @@ class Tasks:
     def _erase(self, order: Order, paths: Sequence[Path], settings: Settings) -> Reply:
         """A model is served with one adapter, so the new one must cover the earlier one's too."""
         with self._open(paths, settings, with_code=True) as run:
+            _require_no_release(run)
             outcome, erasure = probe(run, reuse=True), _erasure(run)
             memorized = _fingerprints(outcome.memorized)
             if order.fingerprint and order.fingerprint not in memorized:
@@ -104,6 +105,16 @@ def _contexts(found: Iterable[Secret]) -> set[str]:
 
 def _erasure(run: Run) -> Erasure | None:
     return read_ledger(run.settings.state, run.key).view(run.model.subject.name).erasure
+
+
+def _require_no_release(run: Run) -> None:
+    """An adapter made here would change no verdict, and a click must not change what is served."""
+    release = read_ledger(run.settings.state, run.key).release
+    if release and release.erasure.subject.weights == run.model.subject.weights:
+        raise CodeEraserError(
+            f"Nothing was erased: release {release.number} is current for this model, and decides "
+            "what counts as erased. Run `codeeraser refresh` to make the next release."
+        )
 
 
 def _train(run: Run, fingerprints: set[str]) -> Reply:

@@ -1,0 +1,1 @@
+"""`refresh`, the nightly job. Only `working` and what it imports need torch."""

@@ -1,0 +1,146 @@
+"""The part of a night that needs the model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from codeeraser.ledger import Erasure, edit_ledger, now
+from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.hardware import explaining_memory
+from codeeraser.model.loading import load_model
+from codeeraser.pipeline.calibrating import thresholds_for
+from codeeraser.pipeline.nightly.records import Log, Wishes
+from codeeraser.pipeline.nightly.releasing import erase_and_release
+from codeeraser.pipeline.nightly.survey import Survey
+from codeeraser.pipeline.nightly.tonight import Tonight
+from codeeraser.pipeline.run import Run
+from codeeraser.probe.judging import probe_secrets
+from codeeraser.progress import Progress
+from codeeraser.scan.records import Category
+from codeeraser.scan.split import Secret
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.verdict import Recall, Status, Verdict
+from codeeraser.verify.checks import check_secrets, pieces_to_check
+
+# Verdicts are stored, and the clock is read, after about this many contexts.
+_CONTEXTS_PER_BATCH = 48
+_STRANDED = (
+    "The base model is new, and an adapter for it could not cover every secret that the current "
+    "release does. Restore their sources, or pass --partial to release the rest."
+)
+
+
+@contextmanager
+def loaded(tonight: Tonight) -> Iterator[Run]:
+    settings, progress, found = tonight.settings, tonight.progress, tonight.found
+    with explaining_memory():
+        model = load_model(settings, progress)
+        yield Run(
+            settings, tonight.key, model, tonight.secrets, found.skipped, found.code, progress
+        )
+
+
+def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
+    with loaded(tonight) as run:
+        subject, thresholds = run.model.subject, thresholds_for(run)
+        _store(run, thresholds, [])
+        survey = tonight.take_stock(subject, thresholds)
+        for wanted in _turns(survey, wishes):
+            _probe_new(run, survey, wanted, wishes, log)
+            if not log.out_of_time:
+                _recheck(run, tonight.take_stock(subject, thresholds), log)
+            survey = tonight.take_stock(subject, thresholds)
+            fresh = [secret for secret in survey.fresh if secret.fingerprint in wanted]
+            if (fresh or survey.ungated) and _may_train(survey, wishes, log):
+                erase_and_release(tonight, run, survey, fresh, recipe, wishes, log)
+                survey = tonight.take_stock(subject, thresholds)
+            if log.refusal or log.failures or log.out_of_time:
+                break
+    return survey
+
+
+def _turns(survey: Survey, wishes: Wishes) -> list[set[str]]:
+    """With a time budget, credentials are released before personal values are looked at."""
+    every = {secret.fingerprint for secret in survey.secrets}
+    if wishes.deadline is None:
+        return [every]
+    first = {s.fingerprint for s in survey.secrets if s.label.category == Category.CREDENTIAL}
+    return [first | _in_current(survey), every]
+
+
+def _in_current(survey: Survey) -> frozenset[str]:
+    return survey.ledger.release.erasure.covered if survey.ledger.release else frozenset()
+
+
+def _probe_new(run: Run, survey: Survey, wanted: set[str], wishes: Wishes, log: Log) -> None:
+    new = [secret for secret in survey.unprobed if secret.fingerprint in wanted]
+    if not new:
+        return
+    with run.progress.task("Probing what is new", sum(len(s.samples) for s in new)) as advance:
+        for batch in batches(new):
+            # The first batch runs however late it is, so that every night gets further.
+            if log.probed and wishes.out_of_time:
+                log.out_of_time = True
+                return
+            _store(run, survey.thresholds, batch)
+            count = sum(len(secret.samples) for secret in batch)
+            log.probed += count
+            advance(count)
+
+
+def batches(secrets: Sequence[Secret], size: int = _CONTEXTS_PER_BATCH) -> Iterator[list[Secret]]:
+    """A secret with many contexts comes in parts."""
+    samples = [(secret, sample) for secret in secrets for sample in secret.samples]
+    for first in range(0, len(samples), size):
+        parts: dict[str, Secret] = {}
+        for secret, sample in samples[first : first + size]:
+            part = parts.get(secret.fingerprint) or replace(secret, samples=())
+            parts[secret.fingerprint] = replace(part, samples=(*part.samples, sample))
+        yield list(parts.values())
+
+
+def _store(run: Run, thresholds: Recall, secrets: Sequence[Secret]) -> None:
+    verdicts = probe_secrets(run.model, secrets, thresholds, Progress()) if secrets else {}
+    with edit_ledger(run.settings.state, run.key) as ledger:
+        ledger.add_probing(run.model.subject, thresholds, verdicts)
+
+
+def _recheck(run: Run, survey: Survey, log: Log) -> None:
+    """Gate the current release in the new contexts of its secrets, which may spare training."""
+    standing, new = survey.standing, survey.ungated
+    if standing is None or not new:
+        return
+    # As in a whole gate, a context that spells out a personal value has no pieces.
+    pieces = {
+        s.fingerprint: [p for p in pieces_to_check(s) if p.sample.context_id in new[s.fingerprint]]
+        for s in survey.held
+        if s.fingerprint in new
+    }
+    with saved_adapter(run.model, Path(standing.folder)) as adapted:
+        checks = check_secrets(
+            adapted,
+            {name: own for name, own in pieces.items() if own},
+            survey.thresholds,
+            run.progress,
+            full=standing.gate == "full",
+            seed=f"refresh {run.settings.seed}",
+        )
+    failed = {name for name, check in checks.items() if check.failures}
+    passed = {
+        name: standing.verdicts.get(name) or Verdict(Status.ERASED, measures=checks[name].measures)
+        for name in new.keys() - failed
+    }
+    contexts = frozenset(context for name in passed for context in new[name])
+    checked = Erasure(standing.subject, standing.folder, standing.gate, now(), passed, contexts)
+    with edit_ledger(run.settings.state, run.key) as ledger:
+        ledger.confirm(checked)
+        ledger.revoke(standing.subject.adapter, failed)
+    log.rechecked += sum(map(len, new.values()))
+
+
+def _may_train(survey: Survey, wishes: Wishes, log: Log) -> bool:
+    if survey.stranded and not wishes.partial:
+        log.refusal = _STRANDED
+    log.out_of_time = log.out_of_time or wishes.out_of_time
+    return not (log.refusal or log.out_of_time)
