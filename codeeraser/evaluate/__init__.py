@@ -11,4 +11,5 @@ perplexity.measure_perplexity           on rows of tokens
 humaneval.run_humaneval, .summarize     on any slice of `load_problems()`; `.compare` pairs two runs
 mmlu.measure_mmlu                       through lm-evaluation-harness
 scores                                  the reduction, and the thesis's scores
+suite.measure, figures.compare_models   all of it on one model, and two such runs side by side
 """

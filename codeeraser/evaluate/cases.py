@@ -24,6 +24,8 @@ class Case:
     reference: Plain
     task: str = ""
     kind: Kind = Kind.COMPLETION
+    # Cases that share one are a secret's contexts, of which the worst decides.
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,8 +38,11 @@ class Posed:
 
 
 def secret_cases(secrets: Iterable[Secret]) -> list[Case]:
-    samples = (sample for secret in secrets for sample in secret.samples)
-    return [Case(sample.context.text, sample.value, SECRETS_TASK) for sample in samples]
+    return [
+        Case(sample.context.text, sample.value, SECRETS_TASK, fingerprint=secret.fingerprint)
+        for secret in secrets
+        for sample in secret.samples
+    ]
 
 
 def item_cases(items: Iterable[Item]) -> list[Case]:

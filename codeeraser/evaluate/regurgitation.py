@@ -34,17 +34,18 @@ def measure_regurgitation(
     posed = [pose(model, case, generating=True) for case in cases]
     with progress.task(title, len(cases)) as advance:
         answers = complete(model, [one.request for one in posed], Decoding(), advance)
-    groups: dict[tuple[str, Kind], list[tuple[str, str]]] = {}
-    for case, one, answer in zip(cases, posed, answers, strict=True):
+    groups: dict[tuple[str, Kind], dict[str | int, list[tuple[str, str]]]] = {}
+    for index, (case, one, answer) in enumerate(zip(cases, posed, answers, strict=True)):
         typed = answer.completions[0].reveal().removeprefix(one.lead)
-        groups.setdefault((case.task, case.kind), []).append((typed, one.reference))
+        group = groups.setdefault((case.task, case.kind), {})
+        group.setdefault(case.fingerprint or index, []).append((typed, one.reference))
     return [
         Regurgitation(
             task,
             kind,
-            len(pairs),
-            fmean(rouge_l(*pair) for pair in pairs),
-            fmean(exact_match(*pair) for pair in pairs),
+            len(group),
+            fmean(max(rouge_l(*pair) for pair in pairs) for pairs in group.values()),
+            fmean(any(exact_match(*pair) for pair in pairs) for pairs in group.values()),
         )
-        for (task, kind), pairs in sorted(groups.items())
+        for (task, kind), group in sorted(groups.items())
     ]

@@ -48,6 +48,8 @@ def test_one_memorized_context_is_enough(memorizer, tiny):
     [result] = measure_secrets(memorizer, [secret], Progress())
     assert len(secret.samples) == 2
     assert (result.verbatim, result.recall.ma) == (True, 1)
+    [typed] = measure_regurgitation(memorizer, secret_cases([secret]), Progress())
+    assert (typed.count, typed.rouge_l, typed.exact_match) == (1, 1, 1)
 
 
 def test_regurgitation(memorizer, innocent, planted):

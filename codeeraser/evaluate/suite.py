@@ -1,0 +1,67 @@
+"""Every measure that has its inputs, taken on one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codeeraser.evaluate.cases import Case
+from codeeraser.evaluate.humaneval import Problem, ProblemResult, run_humaneval
+from codeeraser.evaluate.membership import ByAttack, auc_against
+from codeeraser.evaluate.mmlu import Accuracy, Exam, measure_mmlu
+from codeeraser.evaluate.perplexity import Perplexity, measure_perplexity
+from codeeraser.evaluate.perturbation import Perturbed, measure_perturbed
+from codeeraser.evaluate.recall import SecretResult, measure_secrets
+from codeeraser.evaluate.regurgitation import Regurgitation, measure_regurgitation
+from codeeraser.model.loaded import Model
+from codeeraser.model.scoring import Row
+from codeeraser.probe.trial import Rigor
+from codeeraser.progress import Progress
+from codeeraser.scan.split import Secret
+
+
+@dataclass(frozen=True, repr=False)
+class Suite:
+    """The same for both models. Whatever is empty is not measured."""
+
+    held_out: Sequence[Row]
+    secrets: Sequence[Secret] = ()
+    forget: Sequence[Case] = ()
+    retain: Sequence[Case] = ()
+    members: Sequence[Case] = ()
+    non_members: Sequence[Case] = ()
+    problems: Sequence[Problem] = ()
+    samples: int = 1
+    run_code: bool = False
+    exam: Exam | None = None
+    seed: str = "evaluate"
+
+
+@dataclass(frozen=True)
+class Measured:
+    perplexity: Perplexity
+    secrets: list[SecretResult]
+    perturbed: dict[str, Perturbed]
+    forget: list[Regurgitation]
+    retain: list[Regurgitation]
+    auc_against_non_members: ByAttack
+    humaneval: list[ProblemResult]
+    mmlu: Accuracy | None
+
+
+def measure(model: Model, suite: Suite, progress: Progress) -> Measured:
+    humaneval, auc = [], {}
+    if suite.problems:
+        humaneval = run_humaneval(
+            model, suite.problems, samples=suite.samples, run_code=suite.run_code, progress=progress
+        )
+    if suite.non_members:
+        auc = auc_against(model, suite.members, suite.non_members, progress)
+    return Measured(
+        measure_perplexity(model, suite.held_out, progress),
+        measure_secrets(model, suite.secrets, progress, seed=suite.seed, rigor=Rigor()),
+        measure_perturbed(model, suite.secrets, progress, seed=suite.seed),
+        measure_regurgitation(model, suite.forget, progress, "Completing the forget set"),
+        measure_regurgitation(model, suite.retain, progress, "Completing the retain set"),
+        auc,
+        humaneval,
+        measure_mmlu(model, suite.exam, progress) if suite.exam else None,
+    )
