@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from codeeraser.keys import load_key
+from codeeraser.ledger import read_ledger, shelf
+from codeeraser.ledger.records import Release
 from tests.lsp.client import WARNING
 from tests.sharing.team import ADAPTER, RETRAINED, Team
 
@@ -34,6 +37,23 @@ def test_the_editor_follows_the_file_as_it_changes(start, team):
     client.sees(file, "memorized")
     hover = client.hover(file, found["range"]["start"])
     assert r"\[run\](command\:x) \`\<img src=x\>" in hover and f"`` {hostile} ``" in hover
+
+
+def test_a_rollback_that_only_moves_the_link_overrules_the_file(start, team):
+    team.first_night().job.rename(team.local)
+    ledger, link = read_ledger(team.local, load_key()), team.local / shelf.CURRENT_LINK
+    (erasure,), (probing,) = ledger.erasures, ledger.probings
+    for number, erased in (1, replace(erasure, verdicts={})), (2, erasure):
+        folder = shelf.release_folder(team.local, number)
+        (folder / shelf.ADAPTER_FOLDER).mkdir(parents=True)
+        release = Release(number, None, erased, probing, {}, {}, partial=False, files={})
+        shelf.write_record(folder, release, load_key())
+    link.symlink_to("releases/0002/adapter")
+    client = start(team.folder)
+    client.sees(team.folder / "a.py", "erased")
+    link.with_name("next").symlink_to("releases/0001/adapter")
+    link.with_name("next").replace(link)
+    client.sees(team.folder / "a.py", "memorized")
 
 
 def test_a_conflict_in_the_file_is_shown_and_leaves_the_ledger_in_force(start, team):
