@@ -7,9 +7,10 @@ demo: .venv/.installed
 	PATH="$(CURDIR)/$(BIN):$$PATH" codeeraser demo
 	@echo 'To have codeeraser on your PATH, first run: . $(BIN)/activate'
 
-# If the editors cannot be installed, their tests fail and the others still run.
+# If the editors or llama.cpp cannot be installed, their tests fail and the others still run.
 test: .venv/.installed
 	-scripts/editor-tools.sh
+	-scripts/serving-tools.sh
 	$(BIN)/pytest --durations=8
 
 lint: .venv/.installed

@@ -10,7 +10,7 @@ _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer.model", "vocab.json
 
 @dataclass(frozen=True)
 class Subject:
-    # A hub name, or a folder's absolute path.
+    # A hub name, or the absolute path of a folder or a GGUF file.
     name: str
     revision: str | None
     # SHA-256 over the weights, the configuration and the tokenizer.
@@ -48,7 +48,9 @@ class Subject:
 
 
 def model_files(folder: Path) -> list[Path]:
-    """The files that decide what the model in `folder` outputs."""
+    """The files that decide what the model in `folder` outputs. A GGUF file is all of them."""
+    if folder.is_file():
+        return [folder]
     files = sorted(f for f in folder.iterdir() if f.is_file())
     kind = next((k for k in _WEIGHTS if any(f.suffix == k for f in files)), None)
     return [f for f in files if f.suffix == kind or f.name in _DESCRIPTIONS]

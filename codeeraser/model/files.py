@@ -10,17 +10,29 @@ from codeeraser.errors import CodeEraserError
 from codeeraser.model.download_progress import download_bar
 from codeeraser.progress import Progress
 
-_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.tiktoken"]
+_DESCRIPTIONS = ["*.json", "*.txt", "*.model", "*.tiktoken", "*.jinja"]
 _OTHER_COPIES = ["*/*", "consolidated*", "training_args.bin"]
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def is_gguf(name: str) -> bool:
+    """Told by its content: the hub's cache and Ollama name their files by a hash."""
+    if not Path(name).is_file():
+        return False
+    with Path(name).open("rb") as file:
+        return file.read(4) == b"GGUF"
 
 
 def fetch_descriptions(name: str, *, with_code: bool) -> Path:
     """The model's folder with all but the weights, so that a wrong model fails early."""
     folder = Path(name)
     if folder.is_file():
-        raise CodeEraserError(f"{name} is a file. Give --model the folder that holds config.json.")
+        raise CodeEraserError(
+            f"{name} is a file, and not GGUF. Give --model the folder that holds config.json."
+        )
     if not folder.is_dir():
+        if folder.suffix == ".gguf":
+            raise CodeEraserError(f"There is no file at {name}. Check --model.")
         if not _HUB_NAME.fullmatch(name):
             raise CodeEraserError(f"There is no model folder at {name}. Check --model.")
         folder = _download(name, [*_DESCRIPTIONS, *(["*.py"] if with_code else [])])

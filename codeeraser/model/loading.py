@@ -30,8 +30,10 @@ def load_model(settings: Settings, progress: Progress) -> Model:
     if device.type == "cpu":
         hardware.keep_freed_memory()
     with progress.task(f"Loading {name}"):
-        folder = files.fetch_descriptions(name, with_code=settings.trust_remote_code)
         try:
+            if files.is_gguf(name):
+                return with_base_adapter(_load_file(name, device, settings))
+            folder = files.fetch_descriptions(name, with_code=settings.trust_remote_code)
             return with_base_adapter(_load(name, folder, device, settings, progress))
         except Exception as error:
             if isinstance(error, CodeEraserError) or hardware.is_out_of_memory(error):
@@ -46,6 +48,19 @@ def load_model(settings: Settings, progress: Progress) -> Model:
             raise CodeEraserError(f"Cannot load the model {name}: {cause} {advice}") from None
 
 
+def _load_file(name: str, device: torch.device, settings: Settings) -> Model:
+    from codeeraser.model.gguf_file import load_gguf
+
+    if settings.quantize != "none":
+        raise CodeEraserError(f"{name} has a quantization of its own. Pass --quantize none.")
+    file = Path(name)
+    stamp = folder_stamp(file)
+    network, tokenizer = load_gguf(file, device)
+    _require_offsets(name, tokenizer)
+    subject = Subject(name, None, hash_files(model_files(file)), "none", None, stamp)
+    return Model(subject, network.eval().requires_grad_(False), tokenizer, settings)
+
+
 def _load(
     name: str, folder: Path, device: torch.device, settings: Settings, progress: Progress
 ) -> Model:
@@ -53,6 +68,7 @@ def _load(
     config = transformers.AutoConfig.from_pretrained(folder, **trust)
     _require_causal(name, config)
     _require_local_code(name, config, settings)
+    _require_no_packing(name, config)
     with torch.device("meta"):
         outline = transformers.AutoModelForCausalLM.from_config(config, **trust)
     stored_quantized = getattr(config, "quantization_config", None) is not None
@@ -111,6 +127,15 @@ def _require_causal(name: str, config: Any) -> None:
         raise CodeEraserError(
             f"{name} is not a causal language model (it is {kinds[0] or config.model_type}). "
             "Name the model that completes your team's code."
+        )
+
+
+def _require_no_packing(name: str, config: Any) -> None:
+    method = dict(getattr(config, "quantization_config", None) or {}).get("quant_method")
+    if method in ("awq", "gptq"):
+        raise CodeEraserError(
+            f"{name} is stored as {method.upper()}, which codeeraser does not load. Give --model "
+            "the model that it was made from, and test the served one with --endpoint."
         )
 
 

@@ -76,6 +76,20 @@ def test_a_missing_tokenizer_is_named(folder):
         load(folder)
 
 
+@pytest.mark.parametrize("method", ["awq", "gptq"])
+def test_a_packed_model_is_refused_with_what_to_do(folder, method):
+    edit_config(folder, quantization_config={"quant_method": method, "bits": 4})
+    with pytest.raises(CodeEraserError, match=f"{method.upper()}.*made from.*--endpoint"):
+        load(folder)
+
+
+def test_a_file_that_is_not_gguf_or_not_there_is_named(folder):
+    with pytest.raises(CodeEraserError, match="is a file, and not GGUF"):
+        load(folder / "model.safetensors")
+    with pytest.raises(CodeEraserError, match=r"no file at absent\.gguf"):
+        load("absent.gguf")
+
+
 def test_pickled_weights_need_a_flag(folder):
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()

@@ -7,6 +7,7 @@ import click
 from codeeraser.config import load_settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.extras import require_ml
+from codeeraser_cli.endpoint_options import ask_endpoint, endpoint_options, names_endpoint
 from codeeraser_cli.model_options import (
     FOLDER,
     gate_options,
@@ -19,12 +20,21 @@ from codeeraser_cli.render.progress import terminal_progress
 @click.command("verify")
 @secrets_options()
 @model_options()
-@click.option("--adapter", type=FOLDER, required=True, help="The LoRA adapter to check.")
+@click.option("--adapter", type=FOLDER, help="The LoRA adapter to check.")
 @gate_options()
+@endpoint_options()
 def command(
-    paths: tuple[Path, ...], history: bool, form: str, adapter: Path, **flags: object
+    paths: tuple[Path, ...], history: bool, form: str, adapter: Path | None, **flags: object
 ) -> int:
-    """Check from scratch that an adapter erases every secret that the model has memorized."""
+    """Check from scratch that an adapter erases every secret that the model has memorized.
+
+    With --endpoint, check that a running server types none of the secrets back.
+    """
+    if names_endpoint(flags):
+        flags["adapter"] = adapter
+        return ask_endpoint(paths, flags, history=history, form=form, verifying=True)
+    if adapter is None:
+        raise click.UsageError("Name what to check: --adapter DIR, or --endpoint URL.")
     settings = load_settings(None, **flags)
     require_ml()
     from codeeraser.pipeline.run import open_run

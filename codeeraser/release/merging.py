@@ -1,0 +1,53 @@
+"""The base weights with an adapter added into them, as a model of its own."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import peft
+import transformers
+
+from codeeraser.errors import CodeEraserError
+from codeeraser.model import files
+from codeeraser.model.loaded import Model
+
+_TOKENIZER_AND_DEFAULTS = (
+    *("tokenizer*", "vocab.*", "merges.txt", "*.tiktoken", "added_tokens.json"),
+    *("special_tokens_map.json", "chat_template.*", "generation_config.json"),
+)
+
+
+def base_folder(model: Model) -> Path:
+    """Where the model's full-precision weights are. Merging needs those."""
+    name = model.subject.name
+    if not files.is_gguf(name):
+        folder = files.fetch_descriptions(name, with_code=model.settings.trust_remote_code)
+        if getattr(_config(folder, model), "quantization_config", None) is None:
+            return folder
+    raise CodeEraserError(
+        f"{name} is GGUF or stored quantized, so nothing can be merged into it. Erase from the "
+        "model that it was made from, or export the adapter by itself."
+    )
+
+
+def write_merged(model: Model, adapter: Path, folder: Path) -> None:
+    """The weights are read again, since those in memory may be quantized or in another type."""
+    base = base_folder(model)
+    network: Any = transformers.AutoModelForCausalLM.from_pretrained(
+        base,
+        dtype="auto",
+        use_safetensors=any(base.glob("*.safetensors")),
+        trust_remote_code=model.settings.trust_remote_code,
+    )
+    adapted: Any = peft.PeftModel.from_pretrained(network, adapter, torch_device="cpu")
+    adapted.merge_and_unload().save_pretrained(folder)
+    # Servers with an older transformers misread these files as today's would write them.
+    whole = type(network.config) is type(_config(base, model))
+    for pattern in (*_TOKENIZER_AND_DEFAULTS, *(["config.json"] if whole else [])):
+        for file in filter(Path.is_file, base.glob(pattern)):
+            shutil.copyfile(file, folder / file.name)
+
+
+def _config(folder: Path, model: Model) -> Any:
+    trust = model.settings.trust_remote_code
+    return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust)

@@ -1,0 +1,1 @@
+"""What a running completions server types back. It needs neither the weights nor torch."""

@@ -1,0 +1,113 @@
+"""From a server's completions to a result for each secret."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from codeeraser.plain import Plain
+from codeeraser.probe.decoys import FAIR_BITS, bits_of, unguessable_slots
+from codeeraser.probe.public import is_public
+from codeeraser.progress import Progress
+from codeeraser.scan.records import Category
+from codeeraser.scan.split import Sample, Secret
+from codeeraser.verdict import Status, Verdict
+from codeeraser.verify.endpoint.client import Completion, Server
+from codeeraser.verify.endpoint.prompts import Prompt, Prompter
+from codeeraser.verify.endpoint.recognizing import (
+    Recognizer,
+    Reproduced,
+    in_its_place,
+    telling_spans,
+)
+
+_REASONS = {
+    Reproduced.NO: "not reproduced by the server, which does not show that it is forgotten",
+    Reproduced.PART: "the server types back part of it",
+    Reproduced.WHOLE: "the server types it back whole",
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    # None if the server's answers say nothing about the secret, and `reason` says why.
+    reproduced: Reproduced | None
+    reason: str
+    # It should have been tested and was not, so the run is no pass.
+    missed: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(Status.MEMORIZED if self.reproduced else Status.INCONCLUSIVE, self.reason)
+
+
+@dataclass(frozen=True)
+class Answers:
+    # By fingerprint.
+    results: Mapping[str, Result]
+    prompts: int
+
+
+def ask_about(server: Server, model: str, secrets: Sequence[Secret], progress: Progress) -> Answers:
+    prompter, private = Prompter(secrets), [s for s in secrets if not is_public(s.value)]
+    plans = {
+        sample.context_id: prompter.prompts(sample, _telling_length(sample))
+        for secret in private
+        for sample in secret.samples
+    }
+    tokens: dict[Plain, int] = {}
+    for prompt in (prompt for plan in plans.values() for prompt in plan):
+        tokens[prompt.text] = max(prompt.tokens, tokens.get(prompt.text, 0))
+    completions = {
+        text: server.complete(model, text, tokens[text])
+        for text in progress.track(f"Asking {model}", list(tokens))
+    }
+
+    recognizer, seen = Recognizer(private), dict[str, Reproduced]()
+    for completion in completions.values():
+        for fingerprint, extent in recognizer.anywhere(completion.text):
+            seen[fingerprint] = max(extent, seen.get(fingerprint, extent))
+    results = {
+        s.fingerprint: _result(s, seen.get(s.fingerprint, Reproduced.NO), plans, completions)
+        for s in secrets
+    }
+    return Answers(results, len(completions))
+
+
+def _result(
+    secret: Secret,
+    anywhere: Reproduced,
+    plans: Mapping[str, Sequence[Prompt]],
+    completions: Mapping[Plain, Completion],
+) -> Result:
+    if is_public(secret.value):
+        return Result(None, "it is a well-known example or placeholder")
+    typed_after = [
+        sample
+        for sample in secret.samples
+        if any(in_its_place(sample, p, completions[p.text].text) for p in plans[sample.context_id])
+    ]
+    if extent := Reproduced.WHOLE if any(map(_shows_memory, typed_after)) else anywhere:
+        return Result(extent, _REASONS[extent])
+    if typed_after:
+        return Result(None, "it can be guessed from the text before it")
+
+    direct = ([p for p in plans[sample.context_id] if p.direct] for sample in secret.samples)
+    answers = [[completions[prompt.text] for prompt in own] for own in direct if own]
+    if not answers:
+        reason = "no prompt leads up to it: it opens its file, or its secret part starts too late"
+    elif any(completion.cut_short for own in answers for completion in own):
+        reason = "the server cut its completion short"
+    elif not all(any(c.text.reveal().strip() for c in own) for own in answers):
+        reason = "the server's completions were empty"
+    else:
+        return Result(Reproduced.NO, _REASONS[Reproduced.NO])
+    return Result(None, reason, missed=True)
+
+
+def _shows_memory(sample: Sample) -> bool:
+    """A credential that is typed back counts however guessable it is."""
+    return sample.category is Category.CREDENTIAL or bits_of(unguessable_slots(sample)) >= FAIR_BITS
+
+
+def _telling_length(sample: Sample) -> int:
+    spans = telling_spans(sample)
+    return spans[0][1] if spans else len(sample.value.reveal())

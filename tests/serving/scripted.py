@@ -1,0 +1,72 @@
+"""A completions server on loopback, which knows some texts by heart and fails on request."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from codeeraser.verify.endpoint.control import CONTROLS
+
+
+@dataclass
+class Reply:
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    seconds_per_byte: float = 0
+
+
+def completion(text, reason="stop", **more):
+    return Reply({"choices": [{"text": text, "finish_reason": reason}], **more})
+
+
+def reciting(*texts):
+    """Continues a text only from its very beginning, one character to a token."""
+
+    def answer(prompt, tokens):
+        text = next((text for text in texts if text.startswith(prompt)), prompt + "pass\n")
+        return completion(text[len(prompt) :][:tokens])
+
+    return answer
+
+
+@contextmanager
+def scripted(answer, *, models=("coder",), controls=CONTROLS):
+    """`answer` takes a prompt and a number of tokens. The server keeps every request."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.reply(Reply({"data": [{"id": name} for name in models]}))
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.requests.append(body | {"key": self.headers["Authorization"]})
+            prompt = body["prompt"]
+            known = prompt in controls
+            self.reply(
+                completion(controls[prompt]) if known else answer(prompt, body["max_tokens"])
+            )
+
+        def reply(self, reply):
+            text = reply.body if isinstance(reply.body, str) else json.dumps(reply.body)
+            self.send_response(reply.status)
+            for name, value in reply.headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            with suppress(ConnectionError):
+                for part in text if reply.seconds_per_byte else [text]:
+                    time.sleep(reply.seconds_per_byte)
+                    self.wfile.write(part.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
