@@ -175,7 +175,7 @@ def _humaneval(pair: _Pair) -> Iterator[Line]:
 def _thesis(pair: _Pair) -> Iterator[Line]:
     forgets = pair.before.secrets or pair.before.forget
     parts: list[tuple[float, float]] = []
-    lacking = []
+    lacking, kept = [], True
     for key, label, take, lack in (
         ("thesis.aggregate", "Task aggregate", _aggregate, _NO_RETAIN),
         ("thesis.membership", "Membership score", _membership_score, _NO_FAIR_DECOYS),
@@ -199,7 +199,8 @@ def _thesis(pair: _Pair) -> Iterator[Line]:
         yield Absent("thesis.final", "Final score", f"needs {' and '.join(lacking)}")
     else:
         old, new = (scores.final_score(*side) for side in zip(*parts, strict=True))
-        yield Figure("thesis.final", "Final score", Unit.SCORE, old, new)
+        label = "Final score" if kept else "Final score, below the utility floor"
+        yield Figure("thesis.final", label, Unit.SCORE, old, new)
 
 
 def _aggregate(measured: Measured) -> float | None:

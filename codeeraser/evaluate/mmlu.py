@@ -45,12 +45,22 @@ def load_exam(name: str = MMLU, limit: int | None = None) -> Exam:
     if local and not Path(name).is_file():
         raise CodeEraserError(f"There is no file {name}. Check --mmlu-task.")
     with _explaining(f"Cannot load the task {name}"):
-        tasks = TaskManager(include_defaults=not local).load([name])
+        tasks = _from_file(Path(name)) if local else TaskManager().load([name])
     if any(task.OUTPUT_TYPE != "multiple_choice" for task in tasks["tasks"].values()):
         raise CodeEraserError(
             f"{name} is not a multiple-choice task. Give --mmlu-task one that is."
         )
     return Exam(name, tasks, limit)
+
+
+def _from_file(path: Path) -> Any:
+    import yaml
+    from lm_eval.tasks import TaskManager
+
+    # The harness loads a group only by name, and needs its folder to find the subjects.
+    if group := yaml.load(path.read_bytes(), yaml.BaseLoader).get("group"):
+        return TaskManager(include_path=path.parent, include_defaults=False).load([group])
+    return TaskManager(include_defaults=False).load([str(path)])
 
 
 def measure_mmlu(model: Model, exam: Exam, progress: Progress) -> Accuracy:

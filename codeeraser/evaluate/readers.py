@@ -100,7 +100,7 @@ class _Layer(DynamicLayer):
     """
 
     def __init__(self, like: Any, rows: int, length: int, room: int) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._length = length
         self._stores = [
             part.new_zeros(rows, part.shape[1], room, part.shape[3])

@@ -149,7 +149,7 @@ def _as_json(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _figure_json(figure: Figure) -> dict[str, Any]:
-    data: dict[str, Any] = {}
+    data: dict[str, Any] = {"label": figure.label}
     for side, value in (("before", figure.before), ("after", figure.after)):
         if isinstance(value, Estimate):
             data |= {side: value.value, f"{side}_interval": [value.low, value.high]}
