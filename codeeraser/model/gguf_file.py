@@ -15,7 +15,7 @@ from typing import Any
 import gguf
 import torch
 import transformers
-from tokenizers import pre_tokenizers, processors
+from tokenizers import normalizers, pre_tokenizers, processors
 from transformers.integrations.gguf.gguf_tokenizer_mapping import GGUF_PRE_TOKENIZER_SPLITS
 
 from codeeraser.errors import CodeEraserError
@@ -106,7 +106,14 @@ def _alone(file: Path) -> Iterator[Path]:
 
 def _mend_tokenizer(tokenizer: Any, header: _Header) -> None:
     backend, words = tokenizer.backend_tokenizer, header.get("tokenizer.ggml.pre")
-    if header.get("tokenizer.ggml.model") == "gpt2" and words in _DIGITS_APART:
+    is_sentencepiece = header.get("tokenizer.ggml.model") == "llama"
+    if is_sentencepiece:
+        # llama.cpp puts a space first even if the text starts with one, as indented code does.
+        spaced = header.get("tokenizer.ggml.add_space_prefix", True)
+        steps = [normalizers.Prepend(" ")] if spaced else []
+        backend.normalizer = normalizers.Sequence([*steps, normalizers.Replace(" ", "▁")])
+        backend.pre_tokenizer = None
+    elif words in _DIGITS_APART:
         backend.pre_tokenizer = pre_tokenizers.Sequence(
             [
                 pre_tokenizers.Digits(individual_digits=True),
@@ -114,7 +121,7 @@ def _mend_tokenizer(tokenizer: Any, header: _Header) -> None:
             ]
         )
     # llama.cpp's default, where the file does not say.
-    usual = header.get("tokenizer.ggml.model") == "llama" or words in ("llama-bpe", "tekken")
+    usual = is_sentencepiece or words in ("llama3", "llama-v3", "llama-bpe", "tekken")
     first = header.get("tokenizer.ggml.bos_token_id")
     if header.get("tokenizer.ggml.add_bos_token", usual) and first is not None:
         backend.post_processor = processors.TemplateProcessing(

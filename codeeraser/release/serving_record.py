@@ -12,6 +12,7 @@ from codeeraser.ledger import now
 from codeeraser.release.manifest import MANIFEST_FILE
 from codeeraser.release.serving import Steps, script
 from codeeraser.storage import write_atomically
+from codeeraser.verdict import Status
 
 FORMAT = 1
 RECORD_FILE = "codeeraser-export.json"
@@ -26,7 +27,7 @@ class Passed:
     quantize: str
     key_id: str
     fingerprints: frozenset[str]
-    # The secrets that a release leaves as they were, or can no longer check.
+    # The secrets that a release leaves memorized or unprobed, or can no longer check.
     not_erased: frozenset[str]
 
 
@@ -44,7 +45,11 @@ def passed_gate(adapter: Path, digest: str) -> Passed | None:
             str(manifest["base"]["quantize"]),
             str(manifest["key_id"]),
             frozenset(secret["fingerprint"] for secret in manifest["secrets"]),
-            frozenset(secret["fingerprint"] for secret in manifest.get("not_erased", ())),
+            frozenset(
+                secret["fingerprint"]
+                for secret in manifest.get("not_erased", ())
+                if secret["status"] not in (Status.NOT_MEMORIZED, Status.INCONCLUSIVE)
+            ),
         )
     except (OSError, ValueError, KeyError, TypeError):
         raise CodeEraserError(f"{path} is damaged. Restore it, or move it away.") from None

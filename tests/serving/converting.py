@@ -11,7 +11,7 @@ from tests.serving.llama_cpp import quantize
 
 def to_gguf(folder, file, *, words="gpt-2", add_bos=False, extra=lambda writer: None):
     config = json.loads((folder / "config.json").read_text())
-    kind, heads = config["model_type"], config["num_attention_heads"]
+    kind, heads = config["model_type"].replace("mistral", "llama"), config["num_attention_heads"]
     writer = gguf.GGUFWriter(file, kind)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -21,7 +21,10 @@ def to_gguf(folder, file, *, words="gpt-2", add_bos=False, extra=lambda writer: 
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_parameters"]["rope_theta"])
-    _add_tokenizer(writer, folder, words, add_bos)
+    if words == "sentencepiece":
+        _add_pieces(writer, folder)
+    else:
+        _add_tokenizer(writer, folder, words, add_bos)
 
     architecture = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2}[kind]
     names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
@@ -45,6 +48,22 @@ def _rotary_order(rows, width):
     """Within each head: 0, half, 1, half + 1, and so on."""
     order = [row - row % width + row % width // 2 + row % 2 * width // 2 for row in range(rows)]
     return torch.tensor(order)
+
+
+def _add_pieces(writer, folder):
+    """The same words as SentencePiece has them: scores in place of merges, and spare bytes."""
+    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    words = (token.replace("Ġ", " ") for token in sorted(vocabulary, key=vocabulary.get)[1:])
+    pieces = [word.replace(" ", "▁") for word in words if word.isascii()][:253]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{b:02X}>" for b in range(256)), *pieces])
+    kinds = gguf.TokenType
+    special = [kinds.UNKNOWN, kinds.CONTROL, kinds.CONTROL, *[kinds.BYTE] * 256]
+    writer.add_token_types(special + [kinds.NORMAL] * len(pieces))
+    writer.add_token_scores([0.0] * len(special) + [-1.0 - rank for rank in range(len(pieces))])
+    writer.add_unk_token_id(0)
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
 
 
 def _add_tokenizer(writer, folder, words, add_bos):

@@ -108,7 +108,8 @@ def test_llama_cpp_and_peft_agree_on_the_next_token(tiny, erased, tmp_path):
 
 def test_a_peft_export_keeps_the_hash_that_passed_the_gate(tiny, erased, tmp_path):
     ran = erased.export("peft", out := tmp_path / "my out")
-    assert "passed the full gate for 4 secrets, unquantized" in ran.out
+    assert "passed the full gate for 4 secrets, on the weights as stored" in ran.out
+    assert "still memorized" not in ran.out
     assert adapter_hash(out) == adapter_hash(erased.adapter)
     lora = ["--enable-lora", "--max-lora-rank", "16", "--lora-modules", f"model-erased={out}"]
     assert printed(ran, "vllm") == ["vllm", "serve", str(tiny.model), *lora]
@@ -123,6 +124,15 @@ def test_a_changed_adapter_is_not_said_to_have_passed(tiny, erased, tmp_path):
     ran = erased.export("peft", tmp_path / "out", adapter=changed)
     assert "Nothing shows that this adapter has passed a gate" in ran.out
     assert json.loads((tmp_path / "out/codeeraser-export.json").read_text())["adapter_gate"] is None
+
+
+def test_what_a_partial_release_leaves_is_said(erased, tmp_path):
+    partial = shutil.copytree(erased.adapter, tmp_path / "partial")
+    manifest = json.loads((partial / "codeeraser-manifest.json").read_text())
+    manifest["not_erased"].append({"fingerprint": "0" * 16, "status": "unverifiable"})
+    (partial / "codeeraser-manifest.json").write_text(json.dumps(manifest))
+    ran = erased.export("gguf", tmp_path / "out", adapter=partial)
+    assert "lists 1 secret as still memorized, unprobed or unverifiable" in ran.out
 
 
 def test_an_uneven_adapter_gets_one_rank_and_does_the_same(tiny, erased, tmp_path):

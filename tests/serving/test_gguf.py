@@ -22,10 +22,10 @@ from tests.serving.randoms import (
 )
 
 IDS = list(range(40, 500, 17))
-TEXT = 'def f(x):\n    return {"port": 100200,  "naïve": x_10}\n\n'
+TEXT = '  def f(self):\n       return {"port": 100200,  "naïve": x_10}\n\n'
 
 
-@pytest.mark.parametrize("kind", ["llama", "qwen2"])
+@pytest.mark.parametrize("kind", ["llama", "mistral", "qwen2"])
 def test_llama_cpp_reads_an_uneven_adapter_as_peft_does(tiny, tmp_path, kind):
     model = random_model(tiny, tmp_path / "model", kind)
     adapter = random_adapter(model, tmp_path / "adapter", **UNEVEN)
@@ -54,6 +54,7 @@ def scaled_by_frequency(writer):
     [
         ("llama", {"words": "smollm", "extra": scaled_linearly}),
         ("llama", {"words": "llama-bpe", "add_bos": True, "extra": scaled_by_frequency}),
+        ("llama", {"words": "sentencepiece"}),
         ("qwen2", {"words": "qwen2"}),
     ],
 )

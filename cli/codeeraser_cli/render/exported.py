@@ -30,7 +30,8 @@ def show_merged(merged: Merged) -> None:
     show_gate(outcome, "text")
     if merged.unchecked:
         secrets = counted(merged.unchecked, "secret")
-        show([f"Not checked: {secrets} that the manifest lists and these files do not hold."])
+        unseen = f"{secrets} that the manifest lists and these files do not hold"
+        show([f"Not checked: {unseen}. --history, --forget or more paths may bring them in."])
     if merged.steps:
         show(["", *script(merged.steps)])
 
@@ -42,11 +43,12 @@ def _standing(exported: Exported) -> Iterator[str]:
             "since. Run `codeeraser verify --adapter` on it before you serve it."
         )
         return
-    under = "unquantized" if passed.quantize == "none" else f"under {passed.quantize}"
+    under = "on the weights as stored" if passed.quantize == "none" else f"under {passed.quantize}"
     yield (
         f"By its manifest, it passed the {passed.gate} gate for "
         f"{counted(len(passed.fingerprints), 'secret')}, {under}. That does not speak for another "
         "quantization: test the server with the lines below."
     )
     if passed.not_erased:
-        yield f"Its manifest lists {counted(len(passed.not_erased), 'secret')} as not erased."
+        secrets = counted(len(passed.not_erased), "secret")
+        yield f"Its manifest lists {secrets} as still memorized, unprobed or unverifiable."
