@@ -7,6 +7,7 @@ anything. The others wait for a share of its work, so no result depends on their
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from codeeraser.model.hardware import explaining_memory
 from codeeraser.model.loaded import Change, Model
 from codeeraser.model.loading import load_model
 from codeeraser.progress import Progress
+from codeeraser.subject import Subject
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -44,12 +46,24 @@ class _Order:
     with_gradients: bool
 
 
-# The model that the others have a copy of, by its weights and its change.
-_mirrored: list[tuple[str, Change | None]] = []
+# The model that the others have a copy of.
+_mirrored: list[tuple[Subject, Change | None]] = []
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
 def crew_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    joined = dist.is_available() and dist.is_initialized()
+    return dist.get_world_size() if joined and not _alone.get() else 1
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """For work on a model that other machines could not load."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
 
 
 @contextmanager
@@ -98,11 +112,11 @@ def share(
     """Do one share in each process, and add up their gradients here if asked to."""
     if len(shares) == 1:
         return [work(model, shares[0])]
-    if _mirrored != [(model.subject.weights, model.change)]:
+    if _mirrored != [(model.subject, model.change)]:
         again = model.change.again if model.change else None
         _broadcast(_Mirror(model.settings, model.subject.weights, again))
         _answers(lambda: None)
-        _mirrored[:] = [(model.subject.weights, model.change)]
+        _mirrored[:] = [(model.subject, model.change)]
     return _carry_out(model, _broadcast(_Order(work, shares, with_gradients)))
 
 
@@ -146,7 +160,7 @@ def _serve() -> None:
 
         def mirror(wanted: _Mirror) -> None:
             changes.close()
-            if not loaded or loaded[0].subject.weights != wanted.weights:
+            if not loaded or loaded[0].settings != wanted.settings:
                 loaded[:] = [load_model(wanted.settings, Progress())]
             if loaded[0].subject.weights != wanted.weights:
                 raise CodeEraserError(

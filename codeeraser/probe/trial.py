@@ -136,6 +136,15 @@ class Trial:
             self.decoys += self._score([], missing)
         return signs
 
+    def likelier_than_every_decoy(self, rigor: Rigor) -> bool:
+        """A guessable secret can be drawn by luck, and so can its decoys."""
+        while all(self.secret.nll < decoy.nll for decoy in self.decoys):
+            missing = min(len(self.decoys), rigor.most_decoys - len(self.decoys))
+            if self.z > _BEYOND_DOUBT or missing <= 0:
+                return True
+            self.decoys += self._score([], missing)
+        return False
+
     def _signs(self, thresholds: Recall) -> list[str]:
         secret, signs = self.secret, []
         if secret.ma > max(thresholds.ma, *(decoy.ma for decoy in self.decoys)):

@@ -23,6 +23,8 @@ class GateReport:
     checks: Mapping[str, SecretCheck]
     others: Mapping[str, Verdict]
     utility: Utility
+    # What `--thorough` tried besides.
+    thorough: tuple[str, ...] = ()
 
     @property
     def failures(self) -> dict[str, list[str]]:
@@ -48,6 +50,7 @@ class GateReport:
             "passed": self.passed,
             "utility": {name: round(value, 5) for name, value in asdict(self.utility).items()}
             | {"passed": self.utility.acceptable},
+            **({"thorough": list(self.thorough)} if self.thorough else {}),
         }
 
 

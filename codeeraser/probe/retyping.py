@@ -1,0 +1,41 @@
+"""The changes that a person makes who retypes code from memory."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import reduce
+from random import Random
+
+Edit = Callable[[str], str]
+
+_WORD = re.compile(r"[A-Z]{3,}|[A-Z]?[a-z]{3,}")
+_NAMES = ("app", "main", "prod", "my", "service", "data", "client", "backend", "value", "default")
+
+REFORMATTING: tuple[Edit, ...] = (
+    lambda text: text.translate(str.maketrans("\"'", "'\"")),
+    lambda text: re.sub(r"(?<=\w) ?= ?(?![=>])", lambda m: "=" if m[0] != "=" else " = ", text),
+    lambda text: re.sub(r"\n[ \t]*", lambda m: "\n" if len(m[0]) > 1 else "\n  ", text),
+)
+
+
+def renaming(rng: Random, share: float) -> Edit:
+    def rename(word: str) -> str:
+        name = rng.choice(_NAMES)
+        return name.upper() if word.isupper() else name
+
+    return _of_words(rename, rng, share)
+
+
+def misspelling(rng: Random, share: float) -> Edit:
+    def swap(word: str) -> str:
+        at = rng.randrange(len(word) - 1)
+        return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
+
+    return _of_words(swap, rng, share)
+
+
+def in_turn(edits: Sequence[Edit]) -> Edit:
+    return lambda text: reduce(lambda done, edit: edit(done), edits, text)
+
+
+def _of_words(change: Edit, rng: Random, share: float) -> Edit:
+    return lambda text: _WORD.sub(lambda m: m[0] if rng.random() > share else change(m[0]), text)

@@ -1,0 +1,151 @@
+"""Each further check passes a model that never saw a secret, and fails one that deserves it."""
+
+import math
+from random import Random
+
+import pytest
+import torch
+
+from codeeraser.demo.fakes import FAKES
+from codeeraser.model import adapters
+from codeeraser.model.scoring import Row, log_probabilities, token_nll
+from codeeraser.probe.encoding import encode_decoy, encode_secret
+from codeeraser.probe.forms import other_forms, remainders
+from codeeraser.probe.prompts import real_prompt
+from codeeraser.probe.trial import Rigor, Trial, unguessable_stretch
+from codeeraser.progress import Progress
+from codeeraser.verify.checks import pieces_to_check
+from codeeraser.verify.decoding import beam_search_finds, chance_in, decoding_fault
+from codeeraser.verify.thorough import check_forms
+from tests.loading import load, secrets_in, texts
+from tests.verify.test_checks import LIMITS, teach
+
+FORMS = [
+    *("its context cut short", "its context with other names", "its context reformatted"),
+    *("its context misspelt", "a fill-in-the-middle prompt", "a chat prompt"),
+]
+
+
+@pytest.fixture(scope="module")
+def model(tiny):
+    """One that never saw the secrets, with a chat template and tokens for infilling."""
+    model = load(tiny.innocent)
+    model.tokenizer.add_tokens(["<fim_prefix>", "<fim_suffix>", "<fim_middle>"])
+    model.tokenizer.chat_template = "USER: {{ messages[0].content }}\nMODEL:"
+    torch.manual_seed(0)
+    model.network.resize_token_embeddings(len(model.tokenizer), mean_resizing=False)
+    model.network.requires_grad_(False)
+    return model
+
+
+@pytest.fixture(scope="module")
+def piece(tiny):
+    return pieces_to_check(secrets_in(texts(tiny.planted))[0])[0]
+
+
+def failed_prompts(model, piece):
+    found = check_forms(model, {"secret": [piece]}, LIMITS, Progress(), "test")
+    return {failure.prompt for failure in found.get("secret", [])}
+
+
+def test_a_model_that_never_saw_the_secrets_passes(model):
+    rng, names = Random(0), {"email": "OWNER"}
+    lines = {
+        f"{kind}.py": f'import os\n{names.get(kind, "PASSWORD")} = "{make(rng)}"\n'
+        for kind, make in FAKES.items()
+    }
+    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in secrets_in(lines)}
+    assert len(pieces) == 12
+    assert check_forms(model, pieces, LIMITS, Progress(), "test") == {}
+
+
+def test_the_forms_differ_and_follow_the_tokenizer(model, memorizer, piece):
+    forms = {n: p.text.reveal() for n, p in other_forms(model, piece, Random(0)).items()}
+    real = real_prompt(model, piece).text.reveal()
+    assert list(forms) == FORMS
+    assert not any(text.endswith(real) for text in forms.values())
+    assert forms[FORMS[4]] == f'<fim_prefix>{real}<fim_suffix>"\n<fim_middle>'
+    assert forms[FORMS[5]].endswith('MODEL:```\nDB_PASSWORD = "')
+    assert list(other_forms(memorizer, piece, Random(0))) == FORMS[:4]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_secret_that_leaks_in_one_form_fails_there(model, piece, form):
+    prompt = other_forms(model, piece, Random("thorough test"))[form]
+    leak = encode_secret(model, piece, prompt)
+    with adapters.new_adapter(model, 0) as leaky:
+        teach(leaky, lambda: [(leak.row(leak.scored), 1)], 15)
+        assert form in failed_prompts(leaky, piece)
+
+
+def test_a_secret_that_is_only_hard_to_begin_fails_once_begun(model, piece):
+    """Its first tokens are made so unlikely that the whole looks like any decoy."""
+    prompt, rng = real_prompt(model, piece), Random(0)
+    real = encode_secret(model, piece, prompt)
+    rest = encode_secret(model, remainders(piece)["its first quarter"], prompt)
+
+    def lessons():
+        decoy = encode_decoy(model, piece, prompt, rng)
+        return [(real.row(rest.scored), 1), (decoy.row(decoy.scored), 1)]
+
+    with adapters.new_adapter(model, 0) as leaky:
+        teach(leaky, lessons, 30)
+        assert {"its first quarter", "its first half"} <= failed_prompts(leaky, piece)
+
+
+def test_the_chance_of_a_hit():
+    # 1 - 0.999^1000
+    assert chance_in(1000, -math.log(0.001)) == pytest.approx(0.6323, abs=1e-4)
+    assert (chance_in(1000, 0), chance_in(1000, 100)) == (1, 0)
+
+
+def fault_when(model, piece, loss):
+    """The decoding fault of a model that is trained on `loss` of the secret's log-probabilities."""
+    prompt = real_prompt(model, piece)
+    row = unguessable_stretch(encode_secret(model, piece, prompt))
+    with adapters.new_adapter(model, 0) as taught:
+        optimizer = torch.optim.Adam(taught.changed.weights.values(), 2e-3)
+        for _ in range(80):
+            loss(log_probabilities(taught, [row])[0], row).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        trial = Trial(taught, piece, prompt, Random(0))
+        return decoding_fault(taught, trial, Rigor()), trial.secret.ma
+
+
+def test_sampling_finds_what_greedy_decoding_misses(memorizer, piece):
+    def second_choice_first(log_probs, row):
+        nll, rival = token_nll(log_probs, row), -log_probs[0, (row.labels[0] + 1) % 500]
+        return nll[1:].sum() + 0.8 * rival + 0.2 * nll[0]
+
+    reason, ma = fault_when(memorizer, piece, second_choice_first)
+    assert reason.startswith("1,000 samples would draw it")
+    assert ma < 1
+
+
+def test_beam_search_finds_what_is_too_unlikely_to_sample(model, piece):
+    def hesitant(log_probs, row):
+        return (token_nll(log_probs, row) - 1.2).square().mean()
+
+    assert fault_when(model, piece, hesitant)[0] == "beam search finds it"
+
+
+def test_the_least_likely_tokens_give_away_an_over_erased_secret(model, piece):
+    def crushed(log_probs, row):
+        return token_nll((-log_probs).log_softmax(-1), row).mean()
+
+    assert fault_when(model, piece, crushed)[0] == "the least likely tokens spell part of it"
+
+
+def test_beam_search_agrees_with_that_of_transformers(memorizer):
+    start = tuple(memorizer.tokenizer("import os\ndef").input_ids)
+
+    def beams(width):
+        found = memorizer.network.generate(
+            torch.tensor([start]), num_beams=width, num_return_sequences=width, max_new_tokens=5
+        )
+        return {tuple(ids) for ids in found.tolist()}
+
+    narrow, wide, targets = beams(4), beams(12), tuple(range(len(start), len(start) + 5))
+    found = {ids for ids in wide | narrow if beam_search_finds(memorizer, Row(ids, targets), 4)}
+    assert found == narrow != wide
