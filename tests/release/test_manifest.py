@@ -17,3 +17,13 @@ def test_format_1_names_its_base_by_its_weights(tmp_path):
     require_same_base(tmp_path, Subject("moved/elsewhere", None, weights, "nf4"))
     with pytest.raises(CodeEraserError, match=r"another base model \(team/coder"):
         require_same_base(tmp_path, Subject("team/coder", None, "retrained", "none"))
+
+
+def test_an_adapter_that_holds_the_teams_own_fits_the_bare_model_too(tmp_path):
+    manifest = json.loads(FIXTURE.with_name("manifest-1-release.json").read_text())
+    manifest["base"] |= {"base_adapter": "team/lora", "bare_sha256": "bare"}
+    (tmp_path / MANIFEST_FILE).write_text(json.dumps(manifest))
+    for weights in ("bare", manifest["base"]["sha256"]):
+        require_same_base(tmp_path, Subject("team/coder", None, weights, "none"))
+    with pytest.raises(CodeEraserError, match="another base model"):
+        require_same_base(tmp_path, Subject("team/coder", None, "retrained", "none"))

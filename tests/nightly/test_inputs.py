@@ -1,0 +1,160 @@
+"""What a night takes in: several repositories, erasure requests, and a time budget."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from codeeraser.config import load_settings
+from codeeraser.errors import CodeEraserError
+from codeeraser.keys import load_key
+from codeeraser.ledger import Calibration, Ledger
+from codeeraser.model import files
+from codeeraser.pipeline.gathering import gather
+from codeeraser.pipeline.nightly import working
+from codeeraser.pipeline.nightly.identity import recognize
+from codeeraser.pipeline.nightly.recalling import with_recalled
+from codeeraser.pipeline.nightly.records import Wishes
+from codeeraser.pipeline.scanning import Scope
+from codeeraser.progress import Progress
+from codeeraser.scan.split import split
+from codeeraser.subject import Subject
+from codeeraser.verdict import Recall
+from tests.cli.running import leaks
+from tests.nightly.site import AWS, BILLING, DB, Site, new_site
+
+
+def gathered(folder, **flags):
+    settings = load_settings(folder, **flags)
+    return gather(
+        [folder], settings, load_key(), Progress(), scope=Scope.EVERYTHING, with_code=True
+    )
+
+
+def write_rows(path, *rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def request(file, **more):
+    return {"text": file.text.reveal(), "forget": [file.values[0].reveal()], **more}
+
+
+def test_a_plain_folder_is_scanned_with_the_history_of_each_repository_in_it(
+    tiny, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name, place in (("one", DB), ("two", BILLING)):
+        site = new_site(tiny, tmp_path / name, place)
+        (site.folder / place[0]).unlink()
+        site.commit()
+    Site(tiny, tmp_path).plant(AWS)
+    paths = {document.path for document in gathered(tmp_path).documents}
+    assert paths >= {"one/app/db.py", "two/web/billing.js", ".env"}
+
+    site.git("clone", "--bare", ".", tmp_path / "mirror.git")
+    with pytest.raises(CodeEraserError, match=r"mirror\.git was not scanned \(a bare repository"):
+        gathered(tmp_path)
+
+
+def test_a_secret_outlives_the_rule_that_found_it(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("the badge is plum-4471\n")
+    settings, key = load_settings(tmp_path), load_key()
+    found = gathered(tmp_path, rules=[{"id": "badge", "pattern": r"plum-\d+"}])
+    (secret,) = split(found.documents, key)
+    found.sightings.trace(ledger := Ledger(), secret, secret.contexts)
+
+    assert not gathered(tmp_path).documents
+    (again,) = split(with_recalled(gathered(tmp_path), ledger.traces, settings, key).documents, key)
+    assert (again.value, again.contexts, again.label) == (
+        secret.value,
+        secret.contexts,
+        secret.label,
+    )
+
+    (tmp_path / "notes.txt").write_text("the badge is pear-1234\n")
+    assert not with_recalled(gathered(tmp_path), ledger.traces, settings, key).documents
+
+
+def test_other_secrets_in_a_request_are_hidden_from_descent(tiny, tmp_path):
+    env = tiny.planted[2]
+    row = {"text": env.text.reveal(), "forget": [env.values[1].reveal()]}
+    (folder := tmp_path / "empty").mkdir()
+    found = gathered(folder, forget=write_rows(tmp_path / "forget.jsonl", row))
+    (secret,) = split(found.documents, load_key())
+    assert secret.samples[0].context.hidden == (env.spans[0],)
+
+
+def test_retain_rows_that_hold_a_secret_are_left_out(tiny, tmp_path):
+    (folder := tmp_path / "empty").mkdir()
+    texts = "x = 1\n", tiny.planted[1].text.reveal(), "Ask Ottoline Vask about it."
+    retain = write_rows(tmp_path / "retain.jsonl", *({"text": text} for text in texts))
+    row = {"text": "The patient is Ottoline Vask.", "forget": ["Ottoline Vask"]}
+    found = gathered(folder, retain=retain, forget=write_rows(tmp_path / "forget.jsonl", row))
+    assert [text.reveal() for text in found.code] == ["x = 1\n"]
+
+
+def test_a_request_is_erased_and_stays_covered_when_its_row_goes(tiny, tmp_path):
+    (site := Site(tiny, tmp_path / "empty")).folder.mkdir()
+    forget = write_rows(tmp_path / "forget.jsonl", request(tiny.planted[0]))
+    row, given = ("../forget.jsonl", 1), ("--forget", forget, "--format", "json")
+    assert site.run("probe", "--model", tiny.model, *given).statuses == {row: "memorized"}
+
+    ran = site.refresh("--forget", forget)
+    assert (ran.code, ran.statuses) == (0, {row: "erased"})
+    assert not leaks(tiny.values, [ran.out, ran.err], [site.state])
+    verify = site.run("verify", "--model", tiny.model, "--adapter", site.state / "current", *given)
+    assert (verify.code, verify.statuses) == (0, {row: "erased"})
+    assert site.refresh().statuses == {row: "erased"}, "the flag is gone, but not the file"
+
+    write_rows(forget, request(tiny.unplanted[0]))
+    ran = site.refresh("--forget", forget)
+    assert (ran.code, [m["status"] for m in ran.json["missing"]]) == (0, ["unverifiable"])
+
+
+def test_a_time_budget_takes_credentials_first_and_says_what_is_left(tiny, tmp_path, monkeypatch):
+    site = new_site(tiny, tmp_path / "site", DB)
+    forget = write_rows(tmp_path / "forget.jsonl", request(tiny.planted[1], category="personal"))
+    flags, row = ("--forget", forget, "--time-budget"), ("../forget.jsonl", 1)
+
+    ran = site.refresh(*flags, "0.001s", form="text")
+    assert ran.code == 1
+    assert "Left for the next run: 1 credential and 1 personal value" in ran.out
+
+    with monkeypatch.context() as patch:
+        # The hour is over just as the first release is made.
+        over = property(lambda _: (site.state / "current").exists())
+        patch.setattr(Wishes, "out_of_time", over)
+        ran = site.refresh(*flags, "1h")
+    assert (ran.code, ran.json["out_of_time"], ran.json["release"]["partial"]) == (1, True, True)
+    assert (ran.statuses[DB], ran.statuses[row]) == ("erased", "memorized")
+
+    ran = site.refresh(*flags, "1h")
+    assert (ran.code, ran.statuses[row], ran.json["release"]["partial"]) == (0, "erased", False)
+
+
+def test_batches_keep_every_context_once(tiny, tmp_path):
+    site = new_site(tiny, tmp_path, DB, BILLING)
+    (tmp_path / "copy.py").write_text("import os\n" + (tmp_path / DB[0]).read_text())
+    secrets = split(gathered(site.folder).documents, load_key())
+    parts = list(working.batches(secrets, 3))
+    assert [sum(len(secret.samples) for secret in part) for part in parts] == [3, 1]
+    pairs = [(s.fingerprint, c) for part in parts for s in part for c in s.contexts]
+    assert sorted(pairs) == sorted((s.fingerprint, c) for s in secrets for c in s.contexts)
+
+
+def test_a_hub_model_is_recognized_until_its_revision_moves(tmp_path, monkeypatch):
+    subject, limits = Subject("team/coder", "1a2b", "w", "none"), Recall(0.5, {3: 0, 5: 0, 10: 0})
+    ledger, settings = Ledger([Calibration(subject, "", limits)]), load_settings(tmp_path)
+    ledger.add_probing(subject, limits, {})
+
+    def recognized(revision, **changes):
+        monkeypatch.setattr(files, "fetch_descriptions", lambda *_, **__: tmp_path / revision)
+        asked = replace(settings, model="team/coder", **changes)
+        return recognize(ledger, asked, load_key(), Progress())
+
+    assert recognized("1a2b") == (subject, limits)
+    assert recognized("3c4d") is None
+    assert recognized("1a2b", quantize="nf4") is None
+    assert recognized("1a2b", base_adapter=tmp_path) is None
