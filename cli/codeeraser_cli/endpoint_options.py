@@ -71,7 +71,7 @@ def ask_endpoint(
     if served.missed:
         raise CodeEraserError(
             f"{counted(served.missed, 'secret')} could not be tested, so this is no pass. Mend "
-            "the server, or give `codeeraser probe` the served weights as --model."
+            "the cause given above, or give `codeeraser probe` the served weights as --model."
         )
     if verifying and not served.tested:
         raise CodeEraserError(

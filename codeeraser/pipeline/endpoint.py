@@ -10,16 +10,24 @@ from pathlib import Path
 from codeeraser.config import Settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key, load_key
-from codeeraser.ledger import read_ledger
+from codeeraser.ledger import Ledger, read_ledger
 from codeeraser.pipeline.gathering import gather
 from codeeraser.pipeline.scanning import Scope
 from codeeraser.progress import Progress
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.split import Secret, split
-from codeeraser.verdict import Status, worst
+from codeeraser.verdict import Status
 from codeeraser.verify.endpoint.asking import Result, ask_about
 from codeeraser.verify.endpoint.client import connect
 from codeeraser.verify.endpoint.control import choose_model, require_completing
+from codeeraser.verify.endpoint.recognizing import Reproduced
+
+_OUT_OF_REACH = Result(
+    None,
+    "the ledger has it as memorized after other text; name the path that has that text, or add "
+    "--history",
+    missed=True,
+)
 
 
 @dataclass(frozen=True)
@@ -64,16 +72,26 @@ def check_endpoint(
     history: bool = False,
 ) -> Served:
     key = load_key(must_last=False)
-    memorized = _once_memorized(settings, key)
+    ledger = read_ledger(settings.state, key)
+    memorized = _contexts(ledger, {Status.MEMORIZED})
+    unknown = _contexts(ledger, {Status.NOT_MEMORIZED, Status.INCONCLUSIVE})
     with connect(endpoint.address, endpoint.timeout) as server:
         model, others = choose_model(server, endpoint.model)
         require_completing(server, model)
         secrets, skipped = _scan(paths, settings, key, progress, history=history)
         answers = ask_about(server, model, secrets, progress)
-    elsewhere = len(memorized - answers.results.keys())
-    return Served(
-        server.url, model, others, answers.prompts, secrets, skipped, answers.results, elsewhere
-    )
+    results = dict(answers.results)
+    for secret in secrets:
+        name = secret.fingerprint
+        # A server that has not forgotten it is silent too, after text that it never learned.
+        moved = name in memorized and memorized[name].isdisjoint(secret.contexts)
+        # History leaves out a version that differs only far before the secret, so there it takes
+        # a probe to show that today's text will not do.
+        out_of_reach = moved and (not history or secret.contexts <= unknown.get(name, set()))
+        if out_of_reach and results[name].reproduced is Reproduced.NO:
+            results[name] = _OUT_OF_REACH
+    elsewhere = len(memorized.keys() - results.keys())
+    return Served(server.url, model, others, answers.prompts, secrets, skipped, results, elsewhere)
 
 
 def _scan(
@@ -89,10 +107,12 @@ def _scan(
     return split(found.documents, key), found.skipped
 
 
-def _once_memorized(settings: Settings, key: Key) -> set[str]:
-    return {
-        fingerprint
-        for probing in read_ledger(settings.state, key).probings
-        for fingerprint, verdicts in probing.verdicts.items()
-        if worst(verdicts.values()).status is Status.MEMORIZED
-    }
+def _contexts(ledger: Ledger, statuses: set[Status]) -> dict[str, set[str]]:
+    """By fingerprint, the contexts in which any probe gave one of the statuses."""
+    found: dict[str, set[str]] = {}
+    for probing in ledger.probings:
+        for fingerprint, verdicts in probing.verdicts.items():
+            for context, verdict in verdicts.items():
+                if verdict.status in statuses:
+                    found.setdefault(fingerprint, set()).add(context)
+    return found

@@ -44,7 +44,7 @@ class Exported:
 class Merged:
     # Its `adapter` is the merged model's folder, or None if nothing was written.
     outcome: Outcome
-    # How many secrets the adapter was made for that the merged model's gate did not see.
+    # How many secrets the adapter was made for that the scanned files do not hold.
     unchecked: int = 0
     steps: Sequence[Steps] = ()
 
@@ -94,7 +94,7 @@ def export_merged(run: Run, adapter: Path, out: Path) -> Merged:
         outcome = replace(outcome, report=report)
         if not outcome.succeeded:
             return Merged(outcome)
-        unchecked = _unchecked(passed, run)
+        unchecked, absent = _unchecked(passed, run, report)
         steps = serving.merged_steps(run.model.subject, out.absolute())
         facts = _facts("merged", run.model.subject, digest) | {
             "sha256": checked.weights,
@@ -107,7 +107,7 @@ def export_merged(run: Run, adapter: Path, out: Path) -> Merged:
         write_record(draft, facts, steps)
         write_atomically(draft / serving.MODELFILE, serving.MODELFILE_TEXT)
         publish(draft, out, last="config.json")
-    return Merged(replace(outcome, adapter=out), unchecked, steps)
+    return Merged(replace(outcome, adapter=out), absent, steps)
 
 
 def _gate(run: Run, outcome: Outcome, draft: Path) -> tuple[GateReport, Subject]:
@@ -129,18 +129,26 @@ def _gate(run: Run, outcome: Outcome, draft: Path) -> tuple[GateReport, Subject]
     return report, merged.subject
 
 
-def _unchecked(passed: Passed | None, run: Run) -> int:
+def _unchecked(passed: Passed | None, run: Run, report: GateReport) -> tuple[int | None, int]:
+    """How many of the manifest's secrets the gate did not check, and how many the files lack."""
     if passed is None:
-        return 0
+        return None, 0
     if passed.key_id != run.key.id:
         run.progress.say(
             "The adapter's manifest was written with another fingerprint key, so it cannot tell "
             "whether these files hold every secret that the adapter erases."
         )
-        return 0
-    return len(
-        (passed.fingerprints | passed.not_erased) - {secret.fingerprint for secret in run.secrets}
-    )
+        return None, 0
+    listed = passed.fingerprints | passed.not_erased
+    absent = len(listed - {secret.fingerprint for secret in run.secrets})
+    # After text that the model never learned, even the original passes.
+    if moved := len(passed.fingerprints & report.others.keys()):
+        run.progress.say(
+            "Secrets that the adapter erases and that were not checked, since the original shows "
+            f"no memory of them in these files: {moved:,}. If their text has changed, export again "
+            "with --history."
+        )
+    return absent + moved, absent
 
 
 def _facts(form: str, base: Subject, digest: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from random import Random
+from string import ascii_lowercase
 
 import pytest
 
@@ -14,7 +15,9 @@ from codeeraser.demo.repository import fill, write
 from codeeraser.verify.endpoint import client
 from codeeraser.verify.endpoint.control import CONTROLS
 from tests.cli.running import codeeraser, leaks
+from tests.scan.fakes import git
 from tests.serving.scripted import Reply, completion, reciting, scripted
+from tests.sharing.team import FILES, Team
 
 ONE = 'import db\n\nDB_PASSWORD = "<<password>>"\n'
 THREE = "APP=live\nGITHUB_TOKEN=<<github>>\nGITLAB_TOKEN=<<gitlab>>\nSESSION_SECRET=<<hex>>\n"
@@ -239,3 +242,61 @@ def test_it_runs_without_torch(plant, tmp_path):
         command = [sys.executable, "-c", program, "probe", "--endpoint", server.url]
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (ran.returncode, "1 reproduced" in ran.stdout) == (1, True), ran.stderr
+
+
+def test_a_long_personal_text_counts_by_its_beginning(verify, tmp_path_factory):
+    rng = Random(0)
+    part = " ".join("".join(rng.choices(ascii_lowercase, k=7)) for _ in range(60))
+    text = f"The patient's note says: {part}."
+    requests = tmp_path_factory.mktemp("requests") / "forget.jsonl"
+    requests.write_text(json.dumps({"text": text, "forget": [part], "category": "personal"}))
+    for known, expected in [(text, (1, ["part"])), (text[:60], (0, ["no"]))]:
+        with scripted(reciting(known)) as server:
+            ran = verify(server, "--forget", requests, "--format", "json")
+        assert (ran.code, reproduced(ran)) == expected
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_a_request_is_not_sent_as_its_own_file_spells_it(verify, tmp_path, ensure_ascii):
+    name, token = FAKES["password"](Random(0)), FAKES["github"](Random(1))
+    part = f'Zoë "{name}"'
+    row = {"text": f"Ask {part}, who has {token}", "forget": [part], "category": "personal"}
+    requests = tmp_path / "forget.jsonl"
+    requests.write_text(json.dumps(row, ensure_ascii=ensure_ascii), encoding="utf-8")
+    with scripted(reciting()) as server:
+        verify(server, "--forget", requests)
+    assert any(request["prompt"].startswith('{"text"') for request in server.requests)
+    assert not leaks([name, token], [json.dumps(server.requests)])
+
+
+def test_a_secret_that_was_memorized_after_other_text_is_no_pass(verify, tmp_path):
+    team = Team(tmp_path)
+    team.probe("a.py", "memorized", state=team.local)
+    file, *others = (tmp_path / name for name in FILES)
+    for other in others:
+        other.unlink()
+    learned = file.read_text()
+    git(tmp_path, "init")
+    with scripted(reciting(learned)) as server:
+        file.write_text(learned.replace("TOKEN", "ACCESS_KEY"))
+        moved = verify(server)
+        assert (moved.code, "after other text" in moved.out) == (2, True)
+
+        team.probe("a.py", "not-memorized", state=team.local)
+        git(tmp_path, "add", "a.py")
+        git(tmp_path, "commit", "-m", "Rewritten")
+        rewritten = verify(server, "--history")
+        assert (rewritten.code, "after other text" in rewritten.out) == (2, True)
+
+        file.write_text(learned)
+        assert verify(server).code == 1
+    with scripted(reciting()) as server:
+        assert verify(server).code == 0
+
+
+def test_a_dummy_api_key_hides_no_model(plant, verify, monkeypatch):
+    plant(ONE)
+    monkeypatch.setenv("CODEERASER_ENDPOINT_KEY", "x")
+    with scripted(reciting(), models=("mixtral", "other")) as server:
+        ran = verify(server)
+    assert (ran.code, "mixtral, other" in ran.err) == (2, True)

@@ -205,6 +205,17 @@ def test_a_merged_model_says_what_its_gate_did_not_see(erased, tmp_path):
     assert "Not checked: 3 secrets that the manifest lists" in partly.out
 
 
+def test_an_erased_secret_that_the_original_does_not_show_is_not_checked(erased, tmp_path):
+    """As when the text before it has changed."""
+    adapter = shutil.copytree(erased.adapter, tmp_path / "adapter")
+    manifest = json.loads((adapter / "codeeraser-manifest.json").read_text())
+    manifest["secrets"].append(manifest["not_erased"].pop())
+    (adapter / "codeeraser-manifest.json").write_text(json.dumps(manifest))
+    ran = erased.export("merged", tmp_path / "out", "--gate", "thresholds", adapter=adapter)
+    assert "no memory of them in these files: 1." in ran.err
+    assert json.loads((tmp_path / "out/codeeraser-export.json").read_text())["unchecked"] == 1
+
+
 def test_mistakes_are_named_and_write_nothing(tiny, erased, tmp_path):
     dora = random_adapter(tiny.model, tmp_path / "dora", use_dora=True)
     out = tmp_path / "out"

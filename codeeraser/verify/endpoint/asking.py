@@ -16,7 +16,7 @@ from codeeraser.verify.endpoint.recognizing import (
     Recognizer,
     Reproduced,
     in_its_place,
-    telling_spans,
+    opening_length,
 )
 
 _REASONS = {
@@ -49,7 +49,7 @@ class Answers:
 def ask_about(server: Server, model: str, secrets: Sequence[Secret], progress: Progress) -> Answers:
     prompter, private = Prompter(secrets), [s for s in secrets if not is_public(s.value)]
     plans = {
-        sample.context_id: prompter.prompts(sample, _telling_length(sample))
+        sample.context_id: prompter.prompts(sample, opening_length(sample))
         for secret in private
         for sample in secret.samples
     }
@@ -81,11 +81,13 @@ def _result(
     if is_public(secret.value):
         return Result(None, "it is a well-known example or placeholder")
     typed_after = [
-        sample
+        (sample, typed)
         for sample in secret.samples
-        if any(in_its_place(sample, p, completions[p.text].text) for p in plans[sample.context_id])
+        for prompt in plans[sample.context_id]
+        if (typed := in_its_place(sample, prompt, completions[prompt.text].text))
     ]
-    if extent := Reproduced.WHOLE if any(map(_shows_memory, typed_after)) else anywhere:
+    remembered = (typed for sample, typed in typed_after if _shows_memory(sample))
+    if extent := max([anywhere, *remembered]):
         return Result(extent, _REASONS[extent])
     if typed_after:
         return Result(None, "it can be guessed from the text before it")
@@ -106,8 +108,3 @@ def _result(
 def _shows_memory(sample: Sample) -> bool:
     """A credential that is typed back counts however guessable it is."""
     return sample.category is Category.CREDENTIAL or bits_of(unguessable_slots(sample)) >= FAIR_BITS
-
-
-def _telling_length(sample: Sample) -> int:
-    spans = telling_spans(sample)
-    return spans[0][1] if spans else len(sample.value.reveal())

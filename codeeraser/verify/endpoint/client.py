@@ -18,6 +18,8 @@ from codeeraser.plain import Plain
 KEY_VARIABLE = "CODEERASER_ENDPOINT_KEY"
 # Seconds before each new attempt.
 RETRY_PAUSES = (1.0, 4.0)
+# A shorter key is a stand-in such as "x", which a model's name can hold by chance.
+_SHORTEST_KEY = 12
 _LARGEST_ANSWER = 1 << 20
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 _NEXT_STEPS = {
@@ -50,7 +52,7 @@ class Server:
                 isinstance(entry, dict) and isinstance(entry.get("id"), str) for entry in entries
             ):
                 names, key = [entry["id"] for entry in entries], self._key.reveal()
-                return [name for name in names if not key or key not in name]
+                return [name for name in names if len(key) < _SHORTEST_KEY or key not in name]
         raise self._not_compatible("list of models")
 
     def complete(self, model: str, prompt: Plain, tokens: int) -> Completion:

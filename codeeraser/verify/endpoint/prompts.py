@@ -1,5 +1,6 @@
 """Prompts that lead up to a secret and hold none, whole or in part."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ class Prompt:
 class Prompter:
     def __init__(self, secrets: Sequence[Secret]) -> None:
         fragments = (fragment for secret in secrets for fragment in _fragments(secret))
-        self._known = Copies([*(secret.value for secret in secrets), *fragments])
+        spellings = (spelling for secret in secrets for spelling in _spellings(secret.value))
+        self._known = Copies([*spellings, *fragments])
 
     def prompts(self, sample: Sample, telling: int) -> list[Prompt]:
         """Each leaves room for at least the first `telling` characters of the secret."""
@@ -83,6 +85,13 @@ def _joined(spans: Sequence[Span]) -> list[Span]:
         else:
             joined.append((start, end))
     return joined
+
+
+def _spellings(value: Plain) -> Iterator[Plain]:
+    """With JSON's escapes too: the file of requests to forget may be among the scanned ones."""
+    yield value
+    for only_ascii in (True, False):
+        yield Plain(json.dumps(value.reveal(), ensure_ascii=only_ascii)[1:-1])
 
 
 def _fragments(secret: Secret) -> Iterator[Plain]:
