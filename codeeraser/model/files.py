@@ -1,5 +1,6 @@
 """From a model's name to a folder on this machine that can be loaded safely."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,7 @@ def fetch_weights(name: str, folder: Path, progress: Progress, *, allow_pickle: 
             with download_bar(f"Downloading {name}", progress) as bar:
                 _download(name, [pattern], revision=revision, tqdm_class=bar)
         if any(folder.glob(pattern)):
+            _require_weights_among(name, folder, pattern)
             return
     raise CodeEraserError(
         f"{name} has no weights in safetensors format. Pickled weights (.bin) can run code as "
@@ -66,6 +68,22 @@ def fetch_weights(name: str, folder: Path, progress: Progress, *, allow_pickle: 
 def revision_of(name: str, folder: Path) -> str | None:
     """The hub's commit, after which its cache names the folder."""
     return None if folder == Path(name) else folder.name
+
+
+def _require_weights_among(name: str, folder: Path, pattern: str) -> None:
+    """transformers follows these pointers to a pickle too, and to files that no hash covers."""
+    default = "model.safetensors" if pattern == "*.safetensors" else "pytorch_model.bin"
+    chosen = json.loads((folder / "config.json").read_bytes()).get("transformers_weights")
+    named = [chosen] if chosen else []
+    index = folder / (chosen or f"{default}.index.json")
+    if index.name.endswith(".index.json") and index.parent == folder and index.is_file():
+        named = list(json.loads(index.read_bytes())["weight_map"].values())
+    for file in named:
+        if Path(file).name != file or not Path(file).match(pattern):
+            raise CodeEraserError(
+                f"{name} takes weights from {file!r}, which is not among the {pattern} files "
+                "beside its config.json. Save the model again, as safetensors in one folder."
+            )
 
 
 def _download(name: str, patterns: list[str], **options: Any) -> Path:

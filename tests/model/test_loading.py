@@ -98,6 +98,31 @@ def test_pickled_weights_need_a_flag(folder):
     assert load(folder, allow_pickle=True).network.config.model_type == "llama"
 
 
+@pytest.mark.parametrize("weights", ["adapter_model.bin", "inner/model.safetensors"])
+@pytest.mark.parametrize("by_index", [True, False])
+def test_no_weights_are_loaded_past_the_flag_or_the_hash(folder, weights, by_index):
+    stored, tensors = folder / "model.safetensors", load_file(folder / "model.safetensors")
+    (folder / "inner").mkdir()
+    shutil.copy(stored, folder / "inner")
+    torch.save(tensors, folder / "adapter_model.bin")
+    stored.rename(folder / "unused.safetensors")
+    if by_index:
+        index = {"metadata": {}, "weight_map": dict.fromkeys(tensors, weights)}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    else:
+        edit_config(folder, transformers_weights=weights)
+    with pytest.raises(CodeEraserError, match="takes weights from"):
+        load(folder)
+
+
+def test_a_model_in_several_files_is_loaded(folder):
+    network = load(folder).network
+    (folder / "model.safetensors").rename(folder.parent / "whole")
+    network.save_pretrained(folder, max_shard_size="500KB")
+    assert (folder / "model.safetensors.index.json").exists()
+    assert load(folder).network.num_parameters() == network.num_parameters()
+
+
 def test_a_models_own_code_does_not_run_without_a_flag(folder, tmp_path):
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n")
     edit_config(folder, model_type="own", auto_map={"AutoConfig": "own.Config"})
