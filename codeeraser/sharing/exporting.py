@@ -1,32 +1,48 @@
 """From the ledger to the shared file."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
-from codeeraser.config import Settings
+from codeeraser.config import Settings, default_paths
+from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key
-from codeeraser.ledger import Standing, View, read_ledger
+from codeeraser.ledger import Ledger, Standing, View, read_ledger
 from codeeraser.sharing.names import shared_name
 from codeeraser.sharing.records import Gated, Record, to_line
 from codeeraser.storage import cannot_write, write_atomically
 from codeeraser.verdict import Status, worst
 
+_IN_EVERY_LINE = b'"context_hashes":'
+
 
 def export_verdicts(settings: Settings, key: Key) -> bool:
     """Write `settings.verdicts`. True if that changed it."""
-    view = read_ledger(settings.state, key).view(settings.model)
+    view = _team_view(read_ledger(settings.state, key), settings.model)
     text = "".join(sorted(f"{to_line(record, key)}\n" for record in records_of(view)))
     path = settings.verdicts
-    with suppress(OSError):
-        # git may have checked it out with other line endings.
-        if path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode():
-            return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        # git may have checked it out with other line endings.
+        old = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else None
     except OSError as error:
         raise cannot_write(path, error) from None
+    if old == text.encode():
+        return False
+    # A repository's settings can name any file in it, such as .git/config or the ledger.
+    if old and path != default_paths(settings.root)["verdicts"] and _IN_EVERY_LINE not in old:
+        raise CodeEraserError(
+            f"{path} holds something else than shared verdicts, and is not overwritten. Remove "
+            "it, or name another file in the `verdicts` setting."
+        )
     write_atomically(path, text)
     return True
+
+
+def _team_view(ledger: Ledger, model: str | None) -> View:
+    """The model probed last may be a merged export, whose good news is not the base's."""
+    view = ledger.view(model)
+    if ledger.release is None or (model and view.probings):
+        return view
+    return ledger.view(ledger.release.probing.subject.name)
 
 
 def records_of(view: View) -> Iterator[Record]:

@@ -6,12 +6,16 @@ import secrets
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from codeeraser.errors import CodeEraserError
+from codeeraser.keys import load_key
+from codeeraser.ledger import Ledger, read_ledger
 from tests.cli.running import codeeraser, leaks
 from tests.scan.fakes import git
-from tests.sharing.team import ADAPTER, BASE, RETRAINED, Team
+from tests.sharing.team import ADAPTER, BASE, FILES, RETRAINED, Team
 
 FIRST_NIGHT = ["erased", "memorized", "not-memorized"]
 
@@ -193,3 +197,32 @@ def test_the_file_is_scanned_like_any_other(team):
     assert (team.file.name, "github-token") in [
         (f["path"], f["rule"]) for f in scan(team).json["findings"]
     ]
+
+
+@pytest.mark.parametrize("setting", ["", 'model = "team/renamed"'])
+def test_the_file_stays_on_the_released_model_when_another_is_probed(team, setting, monkeypatch):
+    ledger = read_ledger(team.job, load_key())
+    release = SimpleNamespace(probing=ledger.probings[0], erasure=ledger.erasures[0])
+    merged = replace(RETRAINED, name="/erased/model-Q4_K_M.gguf")
+    for name in FILES:
+        team.probe(name, "not-memorized", subject=merged)
+    monkeypatch.setattr(Ledger, "release", release)
+    (team.folder / "codeeraser.toml").write_text(setting)
+    assert not team.share()
+
+
+def test_a_repository_cannot_have_another_file_overwritten(team):
+    git(team.folder, "init")
+    config = team.folder / ".git" / "config"
+    before = config.read_bytes()
+    (team.folder / "codeeraser.toml").write_text('verdicts = ".git/config"')
+    with pytest.raises(CodeEraserError, match="holds something else"):
+        team.share()
+    assert config.read_bytes() == before
+
+    (team.folder / "codeeraser.toml").write_text('verdicts = "own.jsonl"')
+    (team.folder / "own.jsonl").write_text(f"<<<<<<<\n{team.file.read_text()}")
+    assert team.share()
+    (team.folder / "codeeraser.toml").unlink()
+    team.file.write_text("damaged")
+    assert team.share()
