@@ -9,6 +9,7 @@ import pytest
 
 from codeeraser.config import load_settings
 from codeeraser_cli.main import cli
+from tests.scan.fakes import git
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 _COMMAND = re.compile(r"(?m)^\s*(?:- run: |ExecStart=\S*/)?codeeraser ([a-z]+ [^|>\n]*)")
@@ -33,3 +34,15 @@ def test_the_command_line_is_accepted(example, name):
 def test_the_workflow_uploads_the_shared_verdicts_and_nothing_else(tmp_path):
     workflow = (EXAMPLES / "github-nightly-refresh.yml").read_text()
     assert re.findall(r"(?m)^\s*path: (.*)", workflow) == [load_settings(tmp_path).verdicts.name]
+
+
+def test_the_service_follows_a_rewritten_history(tmp_path):
+    (origin := tmp_path / "origin").mkdir()
+    git(origin, "init")
+    git(origin, "commit", "--allow-empty", "-m", "Leak")
+    git(tmp_path, "clone", "origin", "clone")
+    git(origin, "commit", "--allow-empty", "--amend", "-m", "Rewritten")
+    unit = (EXAMPLES / "codeeraser-refresh.service").read_text()
+    for line in re.findall(r"(?m)^ExecStartPre=git (.*)", unit):
+        git(tmp_path / "clone", *shlex.split(line))
+    assert git(tmp_path / "clone", "rev-parse", "HEAD") == git(origin, "rev-parse", "HEAD")
