@@ -39,14 +39,15 @@ def watch(order, measured):
         if measured["calls"] == order.get("call"):
             die()
 
-    def audit(event, _arguments):
+    def audit(event, arguments):
         nonlocal busy
         if busy or event not in _CHANGES:
             return
         busy = True
         if "file" in order and (state / order["file"]).exists():
             die()
-        if publishing and "copies" in order:
+        reading = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if publishing and "copies" in order and not reading:
             # What a crash just here would leave behind.
             measured["steps"] += 1
             shutil.copytree(state, Path(order["copies"], f"{measured['steps']:03}"), symlinks=True)

@@ -10,9 +10,13 @@ import peft
 import pytest
 import transformers
 
+from codeeraser.errors import CodeEraserError
 from codeeraser.pipeline.nightly import releasing
+from codeeraser.progress import Progress
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.gate import run_gate
+from codeeraser_lsp.orders import Order
+from codeeraser_lsp.worker.tasks import Tasks
 from tests.cli.running import leaks
 from tests.cli.test_erase import types_back
 from tests.nightly.site import AWS, BILLING, DB, SESSION, new_site
@@ -277,6 +281,13 @@ def test_a_manual_erasure_leaves_the_release_in_charge(first):
     ran = first.run("erase", "web", "--model", first.tiny.model, "--out", "../manual")
     assert (ran.code, first.scan()[DB], first.scan()[BILLING]) == (0, "erased", "memorized")
     assert "Release 1 stays current" in ran.err
+
+
+def test_the_editor_does_not_erase_beside_a_release(first, monkeypatch):
+    monkeypatch.chdir(first.folder)
+    order = Order("erase", str(first.folder), {"model": str(first.tiny.model)}, [DB[0]])
+    with pytest.raises(CodeEraserError, match="release 1 is current"):
+        Tasks(Progress()).carry_out(order)
 
 
 def test_a_dry_run_counts_and_writes_nothing(first):

@@ -37,6 +37,8 @@ class Log:
     # Why nothing more became current, and what to do.
     refusal: str | None = None
     out_of_time: bool = False
+    # Someone promoted a release while this run trained.
+    overruled: bool = False
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def erase_and_release(
         if store.publish_release(state, draft, release, run.key):
             log.released.append(release.number)
         else:
+            log.overruled = True
             log.refusal = (
                 f"Another release was made current meanwhile, and stays so. Release "
                 f"{release.number} is stored: `codeeraser releases promote {release.number}`."

@@ -46,16 +46,19 @@ def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
         subject, thresholds = run.model.subject, thresholds_for(run)
         _store(run, thresholds, [])
         survey = tonight.take_stock(subject, thresholds)
+        tried: set[str] = set()
         for wanted in _turns(survey, wishes):
             _probe_new(run, survey, wanted, wishes, log)
             if not log.out_of_time:
                 _recheck(run, tonight.take_stock(subject, thresholds), log)
             survey = tonight.take_stock(subject, thresholds)
             fresh = [secret for secret in survey.fresh if secret.fingerprint in wanted]
-            if (fresh or survey.ungated) and _may_train(survey, wishes, log):
+            todo = {secret.fingerprint for secret in fresh}.union(survey.ungated)
+            if todo - tried and _may_train(survey, wishes, log):
+                tried |= todo
                 erase_and_release(tonight, run, survey, fresh, recipe, wishes, log)
                 survey = tonight.take_stock(subject, thresholds)
-            if log.refusal or log.failures or log.out_of_time:
+            if log.out_of_time or log.overruled or (log.refusal and not wishes.partial):
                 break
     return survey
 
@@ -142,5 +145,6 @@ def _recheck(run: Run, survey: Survey, log: Log) -> None:
 def _may_train(survey: Survey, wishes: Wishes, log: Log) -> bool:
     if survey.stranded and not wishes.partial:
         log.refusal = _STRANDED
+        return False
     log.out_of_time = log.out_of_time or wishes.out_of_time
-    return not (log.refusal or log.out_of_time)
+    return not log.out_of_time
