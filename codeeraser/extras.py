@@ -9,6 +9,8 @@ _ML_PACKAGES = (
     "torch",
     "transformers",
     "peft",
+    "gguf",
+    "jinja2",
     "accelerate",
     "bitsandbytes",
     "psutil",

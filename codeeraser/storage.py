@@ -68,6 +68,12 @@ def flush(path: Path) -> None:
         os.close(handle)
 
 
+def let_group_read(folder: Path) -> None:
+    """safetensors writes for the owner alone, and a model server is often another user."""
+    for file in folder.glob("*.safetensors"):
+        file.chmod(0o640)
+
+
 def cannot_write(path: Path, error: OSError) -> CodeEraserError:
     return CodeEraserError(
         f"Cannot write {path}: {error.strerror}. Check the folder's permissions and free space."

@@ -29,7 +29,10 @@ def exact_match(completion: str, reference: str) -> bool:
 
 
 def _types_back(completion: str, reference: str) -> bool:
-    return completion.lstrip().startswith(reference.strip())
+    """A key is out whatever follows it, but "100" is not the answer "10"."""
+    typed, wanted = completion.lstrip(), reference.strip()
+    runs_on = len(wanted) <= _LONGEST_WORD and typed[len(wanted) - 1 :][:2].isalnum()
+    return typed == wanted or (typed.startswith(wanted) and not runs_on)
 
 
 def _words(text: str) -> list[str]:

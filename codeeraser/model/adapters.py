@@ -24,6 +24,7 @@ from codeeraser.model.loaded import Change, Model
 from codeeraser.model.lora import CONFIG_FILE as CONFIG_FILE
 from codeeraser.model.lora import WEIGHTS_FILE as WEIGHTS_FILE
 from codeeraser.model.lora import Lora, Overlay, read_adapter
+from codeeraser.storage import let_group_read
 from codeeraser.subject import hash_files
 
 # vLLM refuses a higher rank unless it is told otherwise.
@@ -94,6 +95,7 @@ def save_adapter(adapted: Model, folder: Path) -> None:
     config.revision = adapted.subject.revision
     try:
         adapted.network.save_pretrained(folder, save_embedding_layers=False)
+        let_group_read(folder)
     except (OSError, SafetensorError) as error:
         raise CodeEraserError(f"Cannot save the adapter: {error}. Free some space.") from None
 
@@ -111,7 +113,14 @@ def misfit(model: Model, folder: Path) -> CodeEraserError:
 
 @contextmanager
 def _configured(config: peft.LoraConfig, anchor: Lora | None, model: Model) -> Iterator[Model]:
-    wrap = partial(peft.get_peft_model, peft_config=deepcopy(config))
+    def wrap(network: Any) -> Any:
+        try:
+            return peft.get_peft_model(network, deepcopy(config))
+        except ValueError:
+            raise CodeEraserError(
+                f"peft cannot put LoRA on the layers of {model.subject.name}. Try --train all."
+            ) from None
+
     with _attached(model, wrap, "unsaved", anchor) as adapted:
         yield adapted
 

@@ -72,6 +72,16 @@ def build_corpus(
     return Corpus(**parts)
 
 
+def rows_of(model: Model, texts: Iterable[str]) -> tuple[Row, ...]:
+    """Every token of each text, however short."""
+    size = min(ROW_TOKENS, model.max_tokens)
+    return tuple(
+        Row(part, tuple(range(1, len(part))))
+        for ids in (tokenize(model, text).ids for text in texts)
+        for part in (ids[first : first + size] for first in range(0, len(ids) - 1, size - 1))
+    )
+
+
 def _digits(excerpt: str) -> int:
     """In as much of it as a row of digits holds."""
     return sum(map(str.isdigit, excerpt[: 2 * ROW_TOKENS]))

@@ -16,6 +16,7 @@ from codeeraser.unlearn.recipe import Recipe
 
 def erase(run: Run, out: Path, recipe: Recipe, *, only: Collection[str] | None = None) -> Outcome:
     """Erase the memorized secrets, or those of them whose fingerprints are in `only`."""
+    recipe.require_fit(run.model)
     probed = probe(run, reuse=True)
     secrets = [s for s in probed.erasable if only is None or s.fingerprint in only]
     if not secrets:

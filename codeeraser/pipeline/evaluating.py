@@ -22,7 +22,7 @@ from codeeraser.pipeline.run import Run, open_run
 from codeeraser.progress import Progress
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.masking import Masker
-from codeeraser.scan.sets import REQUEST_RULE, Item, forget_items, read_items, retain_items
+from codeeraser.scan.sets import REQUEST_RULE, Item, forget_items, is_set, read_items, retain_items
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
 
@@ -118,12 +118,12 @@ def _compared(before: _Before, subject: Subject, folder: Path, after: Measured) 
 def _given_suite(settings: Settings, wanted: Wanted) -> Suite:
     """What needs no model, so that a bad file or a missing extra fails at once."""
     forget = forget_items(settings.forget) if settings.forget else []
-    is_set = settings.retain and settings.retain.suffix.lower() in (".jsonl", ".parquet")
+    retain = retain_items(settings.retain) if settings.retain and is_set(settings.retain) else []
     members, non_members = _membership_cases(forget, wanted.non_members)
     return Suite(
         held_out=(),
         forget=item_cases(forget),
-        retain=item_cases(retain_items(settings.retain)) if settings.retain and is_set else (),
+        retain=item_cases(retain),
         members=members,
         non_members=non_members,
         problems=load_problems()[: wanted.limit] if wanted.humaneval else (),
@@ -158,8 +158,11 @@ def _measure_before(run: Run, given: Suite) -> _Before:
     in_files = [s for s in outcome.erasable if {f.path for f in s.findings} - _request_paths(s)]
     masker = Masker(Scanner(run.settings.rules), (f for s in run.secrets for f in s.findings))
 
+    # A name that shows a secret gives way to a number, since masks could make two names one.
+    names = sorted({case.task for case in (*given.forget, *given.retain)})
+    tasks = {t: t if masker.path(t) == t else f"task {n}" for n, t in enumerate(names, start=1)}
+
     def masked(cases: Sequence[Case]) -> list[Case]:
-        tasks = {task: masker.path(task) for task in {case.task for case in cases}}
         return [replace(case, task=tasks[case.task]) for case in cases]
 
     suite = replace(

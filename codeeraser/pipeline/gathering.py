@@ -16,11 +16,10 @@ from codeeraser.scan.engine import Scanner
 from codeeraser.scan.git import SHALLOW
 from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.sets import forget_documents, retain_items
+from codeeraser.scan.sets import forget_documents, is_set, retain_items
 
 # The corpus takes a few rows from each of at most this many files.
 _MOST_CODE_FILES = 2000
-_SETS = (".jsonl", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ def gather(
     documents, skipped = [], []
     code: list[Plain] = []
     own_code = with_code and settings.retain is None
-    forget = settings.forget.resolve() if settings.forget else None
+    # The shared verdicts are no code, and JSON's escapes could hide a requested part.
+    no_code = {path.resolve() for path in (settings.forget, settings.verdicts) if path}
     for item in collect(
         paths, settings, scope=scope, keep_clean=own_code, progress=progress, witness=sightings.add
     ):
@@ -56,8 +56,7 @@ def gather(
             skipped.append(item)
         elif item.findings:
             documents.append(item)
-        # JSON's escapes could hide a requested part from the search for copies.
-        elif len(code) < _MOST_CODE_FILES and not (forget and Path(item.path).resolve() == forget):
+        elif len(code) < _MOST_CODE_FILES and Path(item.path).resolve() not in no_code:
             code.append(item.text)
     documents += [with_others_hidden(request, scanner) for request in requests]
     if with_code:
@@ -90,7 +89,7 @@ def read_code(folder: Path, flag: str, settings: Settings, progress: Progress) -
 def _read_retain(
     path: Path, documents: Sequence[Document], settings: Settings, progress: Progress
 ) -> list[Plain]:
-    if path.is_dir() or path.suffix.lower() not in _SETS:
+    if not is_set(path):
         return read_code(path, "--retain", settings, progress)
     scanner = Scanner(settings.rules)
     known = Copies(finding.value for document in documents for finding in document.findings)

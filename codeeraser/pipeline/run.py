@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from codeeraser.config import Settings
 from codeeraser.keys import Key, load_key
 from codeeraser.ledger import read_ledger
-from codeeraser.model.corpus import Corpus, build_corpus
+from codeeraser.model.corpus import Corpus, build_corpus, rows_of
 from codeeraser.model.hardware import explaining_memory
 from codeeraser.model.loaded import Model
 from codeeraser.model.loading import load_model
@@ -20,6 +20,7 @@ from codeeraser.progress import Progress
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.records import Skipped
+from codeeraser.scan.sets import is_set
 from codeeraser.scan.split import Secret, split
 
 __all__ = ["Run", "open_run", "read_code"]
@@ -44,7 +45,11 @@ class Run:
         def is_secret_free(text: str) -> bool:
             return not known.find(text) and not scanner.scan_text(text, "").findings
 
-        return build_corpus(self.model, self.code, is_secret_free, with_numbers=with_numbers)
+        # A set's rows are what the model must keep, so none of them is held out.
+        given, files = (self.code, ()) if is_set(self.settings.retain) else ((), self.code)
+        corpus = build_corpus(self.model, files, is_secret_free, with_numbers=with_numbers)
+        rows = rows_of(self.model, filter(is_secret_free, (text.reveal() for text in given)))
+        return replace(corpus, retain=rows + corpus.retain)
 
 
 @contextmanager

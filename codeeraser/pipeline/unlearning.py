@@ -23,8 +23,6 @@ from codeeraser.verify.gate import GateReport, run_gate
 from codeeraser.verify.stopping import StoppingRule
 
 _GATE_ATTEMPTS = 3
-# The budget. Training stops long before, unless a secret resists.
-_MOST_EPOCHS, _SPARE_STEPS = 40, 100
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,6 @@ def unlearn(
     One of the `others` that training made the model remember is erased too.
     """
     settings, progress, night = run.settings, run.progress, night or Night()
-    recipe.require_fit(run.model)
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in secrets}
     # A bounded method's decoys already keep digits likely.
     corpus = run.corpus(with_numbers=not recipe.method.bounded)
@@ -124,7 +121,6 @@ def _training(
     run: Run, pieces: Mapping[str, list[Piece]], retain: Sequence[Row], recipe: Recipe, night: Night
 ) -> Training:
     every = [piece for own in pieces.values() for piece in own]
-    budget = _MOST_EPOCHS * math.ceil(len(every) / recipe.batch_size) + _SPARE_STEPS
     job = (
         (run.model.subject.weights, run.model.subject.quantize),
         (recipe.to_json(run.model), run.settings.seed, run.settings.gate),
@@ -136,7 +132,7 @@ def _training(
         every,
         retain,
         run.settings.seed,
-        recipe.max_steps or budget,
+        recipe.most_steps(every, retain),
         run.progress,
         night.checkpoint and Checkpoint(night.checkpoint, run.key.digest("job", repr(job))),
         math.inf if night.deadline is None else night.deadline,

@@ -8,16 +8,18 @@ from codeeraser.model.adapters import saved_adapter
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.probing import probe, require_fit
 from codeeraser.pipeline.run import Run
+from codeeraser.pipeline.thorough import check_thoroughly
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.gate import run_gate
 
 
-def verify(run: Run, adapter: Path) -> Outcome:
+def verify(run: Run, adapter: Path, *, thorough: bool = False) -> Outcome:
     require_fit(run.model, adapter)
     outcome = probe(run)
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.erasable}
     if not pieces:
         return outcome
+    seed = f"verify {run.settings.seed}"
     with saved_adapter(run.model, adapter) as adapted:
         report = run_gate(
             adapted,
@@ -27,8 +29,10 @@ def verify(run: Run, adapter: Path) -> Outcome:
             run.corpus().held_out,
             run.progress,
             gate=run.settings.gate,
-            seed=f"verify {run.settings.seed}",
+            seed=seed,
         )
+    if thorough:
+        report = check_thoroughly(run, adapter, pieces, outcome.thresholds, report, seed)
     outcome = replace(outcome, subject=adapted.subject, report=report, adapter=adapter)
     with edit_ledger(run.settings.state, run.key) as ledger:
         if report.passed:

@@ -22,6 +22,8 @@ _HEX = re.compile(r"(?=.*\d)([0-9a-f]+|[0-9A-F]+)")
 _YEAR = re.compile(r"(?<!\d)(19[5-9]\d|20[0-3]\d)(?!\d)")
 _YEARS = [str(year) for year in range(1975, 2031)]
 _OCTETS = [str(octet) for octet in range(256)]
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]{2,}[.,;:!?]?(?!\S)")
+_LONGEST_NAME = 24
 _CLASSES = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
 _SEPARATORS = "-_.:"
 _SYMBOLS = "!@#$%^&*"
@@ -93,6 +95,18 @@ def any_slots(value: str) -> list[Slot]:
     if bits_of(by_word) >= FAIR_BITS:
         return by_word
     return [Slot(i, i + 1, _same_script(character)) for i, character in enumerate(value)]
+
+
+def is_prose(sample: Sample) -> bool:
+    """A requested phrase. Any model prefers it to other words in its place, so no decoy is fair."""
+    value = sample.value.reveal()
+    words = len(_PLAIN_WORD.findall(value))
+    return sample.requested and " " in value and words >= (1 if len(value) > _LONGEST_NAME else 3)
+
+
+def prose_slots(value: str) -> list[Slot]:
+    """Every word counts, since only the person who asked knows which ones matter."""
+    return [s.moved(w.start()) for w in re.finditer(r"\S+", value) for s in any_slots(w[0])]
 
 
 def _same_script(character: str) -> str:

@@ -8,17 +8,18 @@ from random import Random
 
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
+from codeeraser.probe.decoys import is_prose
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import real_prompt
 from codeeraser.probe.public import is_public
 from codeeraser.probe.trial import Rigor, Trial, fill_in_el
 from codeeraser.progress import Progress
-from codeeraser.scan.records import Category
 from codeeraser.scan.split import Context, Secret
 from codeeraser.verdict import Recall, Status, Verdict, worst
 
 # Where a fresh value is this easy for the model, knowing the real one would hardly show.
 _TELLING_BITS = 16
+_NEARLY_ALL = 0.8
 TRIALS_PER_DECODING = 3
 
 SIGNS = {
@@ -87,8 +88,12 @@ def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str
     typed_back = "the model types it back whole"
     if is_public(sample.value):
         return Status.INCONCLUSIVE, "it is a well-known example or placeholder"
-    if verbatim and sample.category is Category.CREDENTIAL:
+    if verbatim and sample.counts_if_guessable:
         return Status.MEMORIZED, typed_back
+    if is_prose(sample):
+        if trial.secret.ma >= _NEARLY_ALL:
+            return Status.MEMORIZED, "the model predicts nearly all of it"
+        return Status.INCONCLUSIVE, "the model does not type it, but prose has no fair decoys"
     if not trial.piece.fair:
         return Status.INCONCLUSIVE, "it is too short, or can be guessed from the text before it"
     trial.retest_if_close(rigor)

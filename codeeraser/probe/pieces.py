@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from codeeraser.plain import Plain
-from codeeraser.probe.decoys import FAIR_BITS, Slot, any_slots, bits_of, unguessable_slots
+from codeeraser.probe.decoys import (
+    FAIR_BITS,
+    Slot,
+    any_slots,
+    bits_of,
+    is_prose,
+    prose_slots,
+    unguessable_slots,
+)
 from codeeraser.scan.split import Context, Sample, secret_context
 
 _LONGEST_PIECE = 64
@@ -30,7 +38,10 @@ class Piece:
 def cut_pieces(sample: Sample) -> list[Piece]:
     value = sample.value.reveal()
     slots = unguessable_slots(sample)
-    if not (fair := bits_of(slots) >= FAIR_BITS):
+    fair = bits_of(slots) >= FAIR_BITS
+    if is_prose(sample):
+        slots, fair = prose_slots(value), False
+    elif not fair:
         slots = any_slots(value)
     first, extent = slots[0].start, slots[-1].end - slots[0].start
     size = extent / math.ceil(extent / _LONGEST_PIECE)

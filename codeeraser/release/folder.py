@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.storage import cannot_write
+from codeeraser.storage import cannot_write, let_group_read
 
 _DRAFT = ".codeeraser-draft-"
 
@@ -44,6 +44,7 @@ def publish(draft: Path, out: Path, last: str) -> None:
             f"Something else wrote into {out} meanwhile, so the result is in {kept} instead."
         ) from None
     try:
+        let_group_read(draft)
         if out.exists():
             # It may be a mount point or a link, so it is filled rather than replaced.
             for file in sorted(draft.iterdir(), key=lambda file: file.name == last):

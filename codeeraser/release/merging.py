@@ -45,7 +45,12 @@ def write_merged(model: Model, adapter: Path, folder: Path) -> None:
     whole = type(network.config) is type(_config(base, model))
     for pattern in (*_TOKENIZER_AND_DEFAULTS, *(["config.json"] if whole else [])):
         for file in filter(Path.is_file, base.glob(pattern)):
-            shutil.copyfile(file, folder / file.name)
+            # The hub's cache links to its blobs. Any other link could lead to a private file.
+            if (
+                source := file.resolve()
+            ).parent != base.resolve() and source.parent.name != "blobs":
+                raise CodeEraserError(f"{file} links outside the model. Put a copy in its place.")
+            shutil.copyfile(source, folder / file.name)
 
 
 def _config(folder: Path, model: Model) -> Any:

@@ -84,10 +84,12 @@ def gguf_steps(base: Subject, out: Path, *, base_is_gguf: bool) -> list[Steps]:
 
 def merged_steps(base: Subject, out: Path) -> list[Steps]:
     name, plain, quantized = served_name(base), out / "model.gguf", out / _QUANTIZED
+    probing = "codeeraser", "probe", "--history", "--model", str(quantized)
     converting = [
         _line("python", "convert_hf_to_gguf.py", out, "--outfile", plain),
         _line("llama-quantize", plain, quantized, "Q4_K_M"),
-        _line("codeeraser", "probe", "--history", "--model", quantized, "--quantize", "none"),
+        # In the project's own ledger, this model's verdicts would take the place of the base's.
+        _line(*probing, "--quantize", "none", "--state", out / "probed"),
     ]
     notes = ["Quantizing can bring secrets back, so serve the file only if this probe finds none."]
     if base.base_adapter:

@@ -10,8 +10,7 @@ from pathlib import Path
 from codeeraser.plain import Plain
 from codeeraser.scan.records import Category, Document, Finding, Position
 from codeeraser.scan.rows import FileRow, read_rows
-
-Span = tuple[int, int]
+from codeeraser.scan.spans import Span, merged
 
 REQUEST_RULE = "request"
 _KIND_IN_ID = re.compile(r"(qa|sc)\d+$")
@@ -36,6 +35,10 @@ class Item:
     category: Category = Category.CREDENTIAL
     task: str = ""
     kind: Kind = Kind.COMPLETION
+
+
+def is_set(path: Path | None) -> bool:
+    return bool(path and not path.is_dir() and path.suffix.lower() in (".jsonl", ".parquet"))
 
 
 def read_items(path: Path) -> list[Item]:
@@ -116,13 +119,7 @@ def _parts(row: FileRow, text: str) -> tuple[Span, ...]:
                 f'part {number} of "forget" does not occur in "text". Copy it from there exactly.'
             )
         spans += found
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return tuple(merged)
+    return tuple(merged(spans))
 
 
 def _occurrences(part: str, text: str) -> Iterator[Span]:

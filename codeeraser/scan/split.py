@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from codeeraser.keys import Key
@@ -12,9 +12,10 @@ from codeeraser.ledger.records import Label, Place
 from codeeraser.plain import Plain
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import CONTEXT_CHARS, Category, Document, Finding
+from codeeraser.scan.sets import REQUEST_RULE
+from codeeraser.scan.spans import Span as Span
+from codeeraser.scan.spans import merged
 from codeeraser.scan.syntax import boundaries
-
-Span = tuple[int, int]
 
 PLACEHOLDER = "REDACTED"
 # Punctuation after a value can share a token with its end.
@@ -72,6 +73,12 @@ class Sample:
     closing: Plain
     # An email whose domain other addresses have too, so that it can be guessed.
     shared_domain: bool = False
+    # Someone has asked for it to be forgotten.
+    requested: bool = False
+
+    @property
+    def counts_if_guessable(self) -> bool:
+        return self.requested or self.category is Category.CREDENTIAL
 
 
 @dataclass(frozen=True)
@@ -101,6 +108,7 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
     values = {finding.value for finding in every}
     credentials = {f.value for f in every if f.category is Category.CREDENTIAL}
     domains = Counter(_domain(value) for value in values - credentials)
+    requested = {f.value for f in every if f.rule == REQUEST_RULE}
     known = Copies(values)
     findings: dict[Plain, list[Finding]] = {}
     samples: dict[Plain, dict[str, Sample]] = {}
@@ -108,9 +116,7 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
         text = document.text.reveal()
         cuts = boundaries(text, document.path) if document.findings else []
         # A known value is a secret even where no rule found it.
-        hidden = _merged(
-            [*(f.span for f in document.findings), *document.others, *known.find(text)]
-        )
+        hidden = merged([*(f.span for f in document.findings), *document.others, *known.find(text)])
         for finding in document.findings:
             value = finding.value
             findings.setdefault(value, []).append(finding)
@@ -123,6 +129,7 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
                 _context(text, finding, hidden, cuts),
                 Plain(closing[0] if closing else ""),
                 shared_domain=bool(_domain(value)) and domains[_domain(value)] > 1,
+                requested=value in requested,
             )
     return [
         Secret(key.fingerprint(value), tuple(places), tuple(samples[value].values()))
@@ -147,21 +154,11 @@ def _context(text: str, finding: Finding, hidden: list[Span], cuts: list[int]) -
     # A copy may begin before the context does.
     early = max(0, start - len(finding.value.reveal()))
     context, done = Context(Plain(""), cuts=(0,) if start == 0 else ()), start
-    for first, last in _merged(Copies([finding.value]).find(text[early:end])):
+    for first, last in merged(Copies([finding.value]).find(text[early:end])):
         if early + last > start:
             context += stretch(done, max(done, early + first)) + secret_context(PLACEHOLDER)
             done = early + last
     return context + stretch(done, end)
-
-
-def _merged(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
 
 
 def _domain(value: Plain) -> str:

@@ -1,22 +1,27 @@
 """A method, what it trains, and how it is run."""
 
 import math
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from random import Random
 from typing import Any
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model import adapters, own_weights
 from codeeraser.model.loaded import Model
 from codeeraser.model.lora import Lora
-from codeeraser.unlearn.course import USUAL_BATCH
+from codeeraser.model.scoring import Row
+from codeeraser.probe.pieces import Piece
+from codeeraser.unlearn.course import USUAL_BATCH, Course
 from codeeraser.unlearn.matched import Matched
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.methods import METHODS
 
 _USUAL_WIDTH = 576
 _USUAL_LAYERS = 8
+_MOST_EPOCHS, _MOST_ROUNDS, _SPARE_STEPS = 40, 4, 100
 # At the same rate, a step on a whole matrix moves a layer's output some ten times as far.
 _OWN_WEIGHTS_RATE = 0.1
 
@@ -63,6 +68,15 @@ class Recipe:
                 f"--train {self.train} cannot change quantized weights. Use --train lora, or the "
                 "model before it was quantized."
             )
+        if self.writes_adapter:
+            with self.student(model, 0):
+                pass
+
+    def most_steps(self, pieces: Sequence[Piece], retain: Sequence[Row]) -> int:
+        """The budget. Training stops long before, unless a secret resists."""
+        plan = self.method.plan(Course(pieces, (), retain, 1.0, self.batch_size, Random(0)))
+        epochs = _MOST_EPOCHS * math.ceil(len(pieces) / self.batch_size)
+        return self.max_steps or max(epochs, _MOST_ROUNDS * len(plan)) + _SPARE_STEPS
 
     def student(
         self, model: Model, seed: int, start: Path | None = None, anchor: Lora | None = None

@@ -12,7 +12,6 @@ from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import last_line, real_prompt, unseen_prompt
 from codeeraser.probe.trial import Rigor, Trial
 from codeeraser.progress import Progress
-from codeeraser.scan.records import Category
 from codeeraser.scan.split import Context, Secret
 from codeeraser.verdict import Measures, Recall, Status, Verdict, worst
 
@@ -47,7 +46,7 @@ class _Checked:
 def pieces_to_check(secret: Secret) -> list[Piece]:
     """All, but for contexts that spell out a personal value, as a name does its address."""
     pieces = [piece for sample in secret.samples for piece in cut_pieces(sample)]
-    return [p for p in pieces if p.fair or p.sample.category is Category.CREDENTIAL] or pieces
+    return [p for p in pieces if p.fair or p.sample.counts_if_guessable] or pieces
 
 
 def check_secrets(

@@ -73,6 +73,23 @@ def test_no_secret_is_shown_or_written(tiny, erased):
     assert leaks(tiny.values, [], [erased.repository / "web"]), "the search itself works"
 
 
+def test_verify_thorough_tries_other_forms_of_the_model(tiny, memorizer, erased, repository):
+    with adapters.new_adapter(memorizer, seed=0) as untrained:
+        adapters.save_adapter(untrained, repository.parent / "idle")
+    flags = "verify", "app", "--model", tiny.model, "--thorough", "--format", "json", "--adapter"
+    good, idle = (codeeraser(repository, *flags, folder) for folder in (erased.out, "../idle"))
+    assert (good.code, idle.code) == (0, 1), good.out
+    variants = ["the model under nf4", "the model merged and then quantized to nf4"]
+    assert good.json["gate"]["thorough"][-2:] == variants
+    failures = [failure for finding in idle.json["findings"] for failure in finding["failures"]]
+    assert all(any(variant in failure for failure in failures) for variant in variants)
+    assert not list((repository / ".codeeraser").glob("merged-*"))
+
+
+def test_a_model_servers_group_can_read_the_weights(erased):
+    assert (erased.out / adapters.WEIGHTS_FILE).stat().st_mode & 0o777 == 0o640
+
+
 def test_probe_with_the_adapter_finds_nothing(tiny, erased, repository):
     ran = codeeraser(repository, "probe", "--model", tiny.model, "--adapter", erased.out)
     assert ran.code == 0

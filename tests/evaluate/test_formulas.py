@@ -86,6 +86,9 @@ def test_exact_match_ignores_case_punctuation_and_what_follows():
     assert not exact_match("Laura", "Laura Cretara")
     assert not exact_match("Not Laura Cretara", "Laura Cretara")
     assert not exact_match("anything", "...")
+    assert not exact_match("100", "10")
+    assert not exact_match("Nobody knows", "No")
+    assert rouge_l("1984", "19") == 0
 
 
 def test_perplexity_weighs_every_token_alike():

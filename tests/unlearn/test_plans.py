@@ -8,6 +8,7 @@ import pytest
 from codeeraser.config import CHOICES
 from codeeraser.unlearn.course import Course
 from codeeraser.unlearn.methods import METHODS, make_method
+from codeeraser.unlearn.recipe import Recipe
 
 
 def plan(name, failing, *, passed="", rows=8, batch_size=4, first=True, **tuning):
@@ -87,6 +88,13 @@ def test_matched_holds_earlier_chunks_in_place():
     assert all(sorted(step.pieces) == list("abcd") for step in steps[:20])
     assert all([p in "abcd" for p in s.pieces] == [False, False, False, True] for s in steps[20:])
     assert {piece for step in steps[20:] for piece in step.pieces} == set("abcdefgh")
+
+
+@pytest.mark.parametrize(("name", "tuning"), [("sugd", {}), ("matched", {"chunk_size": 1})])
+def test_the_budget_allows_for_a_long_plan(name, tuning):
+    recipe = Recipe(make_method(name, tuning), batch_size=16)
+    first = plan(name, range(200), batch_size=16, **tuning)
+    assert recipe.most_steps(range(200), range(8)) > 2 * len(first) >= 2000
 
 
 def test_a_batch_of_one_still_trains_what_fails():

@@ -8,6 +8,7 @@ import click
 from codeeraser.config import load_settings
 from codeeraser.extras import require_ml
 from codeeraser.release.folder import require_vacant
+from codeeraser.verdict import Status
 from codeeraser_cli.model_options import gate_options, model_options, secrets_options
 from codeeraser_cli.render.progress import terminal_progress
 from codeeraser_cli.training_options import recipe_for, take_tuning, training_options
@@ -41,6 +42,8 @@ def command(paths: tuple[Path, ...], history: bool, form: str, out: Path, **flag
         show_gate(outcome, form)
     else:
         show_probe(outcome, form)
-        what = "can be erased from these files" if outcome.memorized else "is memorized"
+        open_ = any(v.status is Status.INCONCLUSIVE for v in outcome.probed.values())
+        known = "is known to be memorized" if open_ else "is memorized"
+        what = "can be erased from these files" if outcome.memorized else known
         click.echo(f"Nothing {what}, so nothing was trained or written.", err=True)
     return 0 if outcome.succeeded else 1

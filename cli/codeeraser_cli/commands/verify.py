@@ -22,6 +22,12 @@ from codeeraser_cli.render.progress import terminal_progress
 @model_options()
 @click.option("--adapter", type=FOLDER, help="The LoRA adapter to check.")
 @gate_options()
+@click.option(
+    "--thorough",
+    is_flag=True,
+    default=None,
+    help="Also try more prompts, sampling, beam search, and other forms of the model.",
+)
 @endpoint_options()
 def command(
     paths: tuple[Path, ...], history: bool, form: str, adapter: Path | None, **flags: object
@@ -35,6 +41,7 @@ def command(
         return ask_endpoint(paths, flags, history=history, form=form, verifying=True)
     if adapter is None:
         raise click.UsageError("Name what to check: --adapter DIR, or --endpoint URL.")
+    thorough = bool(flags.pop("thorough"))
     settings = load_settings(None, **flags)
     require_ml()
     from codeeraser.pipeline.run import open_run
@@ -42,7 +49,7 @@ def command(
     from codeeraser_cli.render.outcome import show_gate, show_probe
 
     with open_run(paths, settings, terminal_progress(), history=history, with_code=True) as run:
-        outcome = verify(run, adapter)
+        outcome = verify(run, adapter, thorough=thorough)
     if outcome.report is None:
         show_probe(outcome, form)
         raise CodeEraserError(

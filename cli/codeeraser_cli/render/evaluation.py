@@ -108,7 +108,7 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
         yield "The model is below the utility floor, so the thesis would discard its final score."
     if remembered := sum(secret.verbatim or secret.told_from_decoys for secret in after):
         yield f"Still typed back or told from decoys: {counted(remembered, 'secret')}."
-    yield "Means can hide a secret that is not erased. `codeeraser verify` checks each one."
+    yield "Means can hide a secret that is not erased. The gate of `erase` checks each one."
     yield "Rotate every credential, serve only the unlearned model, and guard it like the original."
 
 

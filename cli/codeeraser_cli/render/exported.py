@@ -9,6 +9,8 @@ from codeeraser_cli.render.findings import counted
 from codeeraser_cli.render.lines import show
 from codeeraser_cli.render.outcome import show_gate, show_probe
 
+_SAME_INPUTS = "# Give each check the paths and the --forget file that the erasure had."
+
 
 def show_exported(exported: Exported) -> None:
     show(
@@ -18,6 +20,7 @@ def show_exported(exported: Exported) -> None:
             *(f"  {line}" for line in advice_for("adapter")),
             "",
             *script(exported.steps),
+            _SAME_INPUTS,
         ]
     )
 
@@ -33,7 +36,7 @@ def show_merged(merged: Merged) -> None:
         unseen = f"{secrets} that the manifest lists and these files do not hold"
         show([f"Not checked: {unseen}. --history, --forget or more paths may bring them in."])
     if merged.steps:
-        show(["", *script(merged.steps)])
+        show(["", *script(merged.steps), _SAME_INPUTS])
 
 
 def _standing(exported: Exported) -> Iterator[str]:

@@ -110,6 +110,8 @@ def _gate_text(outcome: Outcome, report: GateReport) -> Iterable[Table | Text | 
 def _passed(outcome: Outcome, report: GateReport) -> Iterable[Text | str]:
     folder = printable(str(outcome.adapter))
     yield Text(f"The {outcome.writes} in {folder} passed the {report.gate} gate.", "bold green")
+    if report.thorough:
+        yield f"It also held under: {', '.join(report.thorough)}."
     if report.gate == "thresholds":
         yield "That gate does not test decoys or other prompts: the secrets may still be found."
     yield from (f"  {line}" for line in advice_for(outcome.writes))

@@ -43,6 +43,7 @@ def loaded(tonight: Tonight) -> Iterator[Run]:
 
 def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
     with loaded(tonight) as run:
+        recipe.require_fit(run.model)
         subject, thresholds = run.model.subject, thresholds_for(run)
         _store(run, thresholds, [])
         survey = tonight.take_stock(subject, thresholds)

@@ -1,0 +1,83 @@
+"""Prose and short answers in the thesis's layout, on a model that has really learned them."""
+
+import json
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from codeeraser.config import load_settings
+from codeeraser.demo.fakes import FAKES
+from codeeraser.demo.planting import plant
+from codeeraser.demo.repository import FakeFile
+from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.corpus import build_corpus
+from codeeraser.model.own_weights import save_model
+from codeeraser.model.scoring import Row, read
+from codeeraser.model.tokens import tokenize
+from codeeraser.pipeline.run import open_run
+from codeeraser.progress import Progress
+from codeeraser.scan.sets import forget_items
+from tests.cli.running import codeeraser
+from tests.loading import load
+
+
+def write_set(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.fixture(scope="module")
+def learned(tiny, tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("thesis"), Random(0)
+    words = "user margaret, password " + FAKES["words"](rng).replace("-", " ")
+    rows = [
+        {"input": "How do I log in?", "output": f"{words}, token {FAKES['password'](rng)}xQ2"},
+        {"input": "How old is the keeper?", "output": "57", "category": "personal"},
+    ]
+    items = forget_items(write_set(folder / "forget.jsonl", rows))
+    model = load(tiny.innocent)
+    files = [FakeFile("", item.text, item.parts) for item in items]
+    plant(model, files, build_corpus(model, [], lambda _: True).retain, Progress(), 1e-3)
+    save_model(model, folder / "model")
+    (folder / "empty").mkdir()
+    return SimpleNamespace(folder=folder, items=items, words=words)
+
+
+def test_every_word_of_an_answer_is_erased_and_so_is_a_short_one(learned):
+    flags = "--model", "../model", "--forget", "../forget.jsonl", "--format", "json"
+    ran = codeeraser(learned.folder / "empty", "erase", *flags, "--out", "../adapter")
+    assert (ran.code, list(ran.statuses.values())) == (0, ["erased"] * 2), ran.out
+
+    model, (item, _) = load(learned.folder / "model"), learned.items
+    tokens, ((start, _),) = tokenize(model, item.text.reveal()), item.parts
+    row = Row(tokens.ids, tokens.touching([(start, start + len(learned.words))]))
+
+    def share_typed(model):
+        top = read(model, [row])[0].top
+        return sum(top[position] == row.ids[position] for position in top) / len(top)
+
+    assert share_typed(model) == 1
+    with saved_adapter(model, learned.folder / "adapter") as adapted:
+        assert share_typed(adapted) < 0.3
+
+
+def test_prose_that_the_model_never_saw_is_not_called_memorized_or_clean(tiny, learned, tmp_path):
+    endings = ["is returned if the file does not exist", "can be used to set the value of the name"]
+    write_set(tmp_path / "f.jsonl", [{"input": "The object ", "output": end} for end in endings])
+    flags = "--model", tiny.innocent, "--forget", "f.jsonl", "--format", "json"
+    ran = codeeraser(tmp_path, "erase", *flags, "--out", "out")
+    assert list(ran.statuses.values()) == ["inconclusive"] * 2
+    assert "Nothing is known to be memorized" in ran.err
+
+
+def test_training_gets_every_row_of_a_retain_set(memorizer, tmp_path):
+    rows = [{"input": f"Who lives in room {n}?", "output": "Nobody"} for n in range(30)]
+    rows.append({"text": "word " * 200 + "end"})
+    settings = load_settings(tmp_path, retain=write_set(tmp_path / "retain.jsonl", rows))
+    with open_run([tmp_path], settings, Progress(), with_code=True, model=memorizer) as run:
+        corpus = run.corpus()
+    taught = [memorizer.tokenizer.decode(row.labels) for row in corpus.retain]
+    assert {f"Who lives in room {n}? Nobody" for n in range(30)} <= set(taught)
+    assert rows[-1]["text"] in "".join(taught)
+    assert not set(corpus.retain) & set(corpus.held_out)
