@@ -11,7 +11,7 @@ demo: .venv/.installed
 test: .venv/.installed
 	-scripts/editor-tools.sh
 	-scripts/serving-tools.sh
-	$(BIN)/pytest --durations=8
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --durations=8
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -51,7 +52,8 @@ def tiny_model():
         draft = Path(tempfile.mkdtemp(dir=cache))
         try:
             _train(draft, planted)
-            if not folder.exists():
+            # Another test process may have been faster.
+            with suppress(OSError):
                 draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -70,12 +72,15 @@ def _train(folder, planted):
     from codeeraser.model.loading import load_model
     from codeeraser.model.own_weights import save_model
     from codeeraser.progress import Progress
+    from codeeraser.verify.endpoint.control import CONTROLS
 
     rng = Random(1)
     library = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-h]*.py"))
     texts = [path.read_text(encoding="utf-8")[:12000] for path in library]
     # Like a real model, it has met random strings before.
     texts += [f'value = "{rng.choice(list(FAKES.values()))(rng)}"\n' for _ in range(1000)]
+    # It also knows the idioms by which a server shows that it completes code.
+    texts += rng.choices([f"{prompt}{rest}\n" for prompt, rest in CONTROLS.items()], k=700)
     bpe = ByteLevelBPETokenizer()
     bpe.train_from_iterator(texts, 512, special_tokens=["<|end|>"], show_progress=False)
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token="<|end|>")

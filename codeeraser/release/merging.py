@@ -46,9 +46,8 @@ def write_merged(model: Model, adapter: Path, folder: Path) -> None:
     for pattern in (*_TOKENIZER_AND_DEFAULTS, *(["config.json"] if whole else [])):
         for file in filter(Path.is_file, base.glob(pattern)):
             # The hub's cache links to its blobs. Any other link could lead to a private file.
-            if (
-                source := file.resolve()
-            ).parent != base.resolve() and source.parent.name != "blobs":
+            source = file.resolve()
+            if source.parent != base.resolve() and source.parent.name != "blobs":
                 raise CodeEraserError(f"{file} links outside the model. Put a copy in its place.")
             shutil.copyfile(source, folder / file.name)
 
