@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from codeeraser.config import SETTINGS_FILE, Settings
+from codeeraser.config import SETTINGS_FILE, Settings, default_paths
 from codeeraser.demo.planting import plant
 from codeeraser.demo.repository import PLANTED, UNPLANTED, fill, write
 from codeeraser.keys import load_key
@@ -22,7 +22,7 @@ def stage_demo(out: Path, seed: int | None, progress: Progress) -> Settings:
     """Fill `out` with `repository` and `model`. Returns the repository's settings."""
     load_key()
     root = out.resolve() / "repository"
-    settings = Settings(root, root / ".codeeraser", root / ".codeeraser-baseline.json")
+    settings = Settings(root, **default_paths(root))
     rng = Random(seed)
     planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
     with drafting(out) as draft, explaining_memory():

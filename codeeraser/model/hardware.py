@@ -28,7 +28,7 @@ def choose_device(wanted: str) -> torch.device:
     if not present[wanted]:
         raise CodeEraserError(f"PyTorch finds no {wanted} device here. Leave --device out.")
     # Under a launcher, each process has made another card its current one.
-    return torch.device(wanted, torch.cuda.current_device() if wanted == "cuda" else None)
+    return torch.device(f"cuda:{torch.cuda.current_device()}" if wanted == "cuda" else wanted)
 
 
 def choose_dtype(device: torch.device) -> torch.dtype:

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from codeeraser.model.adapters import adapter_hash
 from codeeraser.model.lora import read_lora
 from codeeraser.model.scoring import Row
@@ -73,12 +75,13 @@ def unlearn(
     rule = StoppingRule(thresholds, corpus.stopping, progress, full=full, seed=settings.seed)
     anchor = read_lora(night.start) if night.start and night.anchored else None
     todo = Remaining(tuple(p for s, own in pieces.items() if s not in night.covered for p in own))
-    result, kept = None, None
+    result: Unlearned | None = None
+    kept: dict[str, Tensor] = {}
     for attempt in range(_GATE_ATTEMPTS):
         with recipe.student(run.model, settings.seed, night.start, anchor) as student:
-            if kept is None:
+            if not attempt:
                 todo = training.resume(student) or todo
-            for name, weight in (kept or {}).items():
+            for name, weight in kept.items():
                 student.changed.weights[name].data.copy_(weight)
             trained = training.run(student, todo, partial(rule.remaining, student, training.pieces))
             # The same weights must not get another try at the gate.
@@ -106,15 +109,19 @@ def unlearn(
             f"{report.utility.damage:+.1%}. Training goes on."
         )
         rule.learn_from(report.utility)
-        failing = failing_pieces(list(report.checks.values()))
-        for secret in others:
-            if secret.fingerprint in report.failures and secret.fingerprint not in pieces:
-                pieces[secret.fingerprint] = pieces_to_check(secret)
-                training.pieces += pieces[secret.fingerprint]
-                failing += pieces[secret.fingerprint]
+        woken = _take_in(pieces, [s for s in others if s.fingerprint in report.failures])
+        training.pieces += woken
+        failing = failing_pieces(list(report.checks.values())) + woken
         todo = Remaining(tuple(failing), too_damaged=not report.utility.acceptable)
     assert result is not None
     return result
+
+
+def _take_in(pieces: dict[str, list[Piece]], secrets: Sequence[Secret]) -> list[Piece]:
+    """Add the secrets that `pieces` lacks, and return their pieces."""
+    new = {s.fingerprint: pieces_to_check(s) for s in secrets if s.fingerprint not in pieces}
+    pieces |= new
+    return [piece for own in new.values() for piece in own]
 
 
 def _training(
@@ -127,6 +134,7 @@ def _training(
         (night.start and adapter_hash(night.start), sorted(night.covered), night.anchored),
         [piece.sample.context_id for piece in every],
     )
+    digest = run.key.digest("job", repr(job))
     training = Training(
         recipe,
         every,
@@ -134,7 +142,7 @@ def _training(
         run.settings.seed,
         recipe.most_steps(every, retain),
         run.progress,
-        night.checkpoint and Checkpoint(night.checkpoint, run.key.digest("job", repr(job))),
+        Checkpoint(night.checkpoint, digest) if night.checkpoint else None,
         math.inf if night.deadline is None else night.deadline,
     )
     training.hold([piece for secret in night.covered for piece in pieces.get(secret, ())])

@@ -52,4 +52,4 @@ def write_gguf_adapter(lora: Lora, config: Any, file: Path) -> None:
 
 def _paired(rows: torch.Tensor, heads: int) -> torch.Tensor:
     """transformers rotates row i of a head with row i + half; llama.cpp's llama, with the next."""
-    return rows.unflatten(0, (heads, 2, -1)).transpose(1, 2).flatten(0, 2)
+    return rows.reshape(heads, 2, -1, rows.shape[1]).transpose(1, 2).flatten(0, 2)

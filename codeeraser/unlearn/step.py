@@ -28,9 +28,10 @@ class Term:
 
 
 def terms_of(step: Step, seed: str) -> list[Term]:
+    groups: tuple[Sequence[Piece | Row], ...] = step.pieces, step.retain
     return [
         Term(item, 1 / len(items), f"{seed} {index}")
-        for items in (step.pieces, step.retain)
+        for items in groups
         for index, item in enumerate(items)
     ]
 

@@ -115,7 +115,7 @@ class Training:
                     self.checkpoint.save_if_due(student.changed.weights, asdict(place))
             place.round, place.step, place.dealt = place.round + 1, 0, course.dealt
             self.hold(todo.pieces)
-            todo = ask(todo.pieces)
+            todo = ask(todo.pieces) if self.may_go_on else Remaining(())
             if not todo.damage < RUINED:
                 raise self._diverged("perplexity on ordinary code has more than doubled")
         self._optimizer = None
