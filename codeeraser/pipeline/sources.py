@@ -36,6 +36,7 @@ class Sightings:
     def __init__(self, settings: Settings, key: Key) -> None:
         self._settings, self._key = settings, key
         self._seen: dict[str, _Sighting] = {}
+        self._values: dict[Plain, Finding] = {}
         self._masker: Masker | None = None
         # Contexts that were looked for at their sources in vain.
         self.gone: set[str] = set()
@@ -43,6 +44,8 @@ class Sightings:
     def add(self, document: Document, *, request: bool = False) -> None:
         """`document` is as the scanner gave it, with its path unmasked."""
         for finding in document.findings:
+            if finding.value not in self._values:
+                self._values[finding.value], self._masker = finding, None
             context = document.context(finding)
             name = context_id(self._key, context, finding.value)
             if name not in self._seen or (document.blob and not self._seen[name].blob):
@@ -100,8 +103,7 @@ class Sightings:
     def _stored(self, path: Path) -> str:
         """A file's name can hold a secret."""
         if self._masker is None:
-            found: dict[Plain, Finding] = {s.finding.value: s.finding for s in self._seen.values()}
-            self._masker = Masker(Scanner(self._settings.rules), found.values())
+            self._masker = Masker(Scanner(self._settings.rules), self._values.values())
         try:
             name = Path(os.path.relpath(path.resolve(), self._settings.state.resolve()))
         except ValueError:  # on another drive

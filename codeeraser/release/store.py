@@ -11,6 +11,7 @@ from codeeraser.ledger import shelf
 from codeeraser.ledger.files import LEDGER_LOCK, edit_ledger
 from codeeraser.ledger.records import Release
 from codeeraser.ledger.stored import DamagedError
+from codeeraser.scan.git import git, repository_of
 from codeeraser.storage import cannot_write, flush, locked
 from codeeraser.subject import hash_files
 
@@ -25,8 +26,24 @@ def hash_adapter(folder: Path) -> dict[str, str]:
     return {file.name: hash_files([file]) for file in sorted(folder.iterdir()) if file.is_file()}
 
 
+def require_untracked(state: Path) -> None:
+    """Git overwrites ignored files, so a commit can put an adapter or a verdict of its own here."""
+    tracked: set[bytes] = set()
+    # A server's user may have no git, or no right to the repository.
+    with suppress(CodeEraserError):
+        if repository_of(state.resolve()):
+            tracked = set(git(str(state), "ls-files", "-z").split(b"\0")) - {b"", b".gitignore"}
+    if tracked:
+        raise CodeEraserError(
+            f"Git tracks files in {state}, so its releases and verdicts could be anyone's. If "
+            "they are yours, untrack them with `git rm -r --cached`. If not, remove the folder, "
+            "or name another with --state."
+        )
+
+
 def whole_release(state: Path, number: int, key: Key | None = None) -> Release:
     """The release, provided that its adapter is byte for byte what passed the gate."""
+    require_untracked(state)
     if number not in shelf.release_numbers(state) and number != shelf.current_number(state):
         raise CodeEraserError(f"There is no release {number}. `codeeraser releases` lists them.")
     release = shelf.read_release(state, number, key)
@@ -41,7 +58,7 @@ def whole_release(state: Path, number: int, key: Key | None = None) -> Release:
 
 
 def checkpoint_folder(state: Path) -> Path:
-    return _own_folder(state, _WORK) / "checkpoint"
+    return _work_folder(state) / "checkpoint"
 
 
 def clear_work(state: Path) -> None:
@@ -51,7 +68,7 @@ def clear_work(state: Path) -> None:
 @contextmanager
 def drafting_release(state: Path) -> Iterator[Path]:
     """A folder with an empty adapter folder in it. Only one run may draft at a time."""
-    draft = _own_folder(state, _WORK) / "draft"
+    draft = _work_folder(state) / "draft"
     shutil.rmtree(draft, ignore_errors=True)
     try:
         (draft / shelf.ADAPTER_FOLDER).mkdir(parents=True)
@@ -115,6 +132,7 @@ def rollback_target(state: Path) -> int:
 
 def prune(state: Path, keep: int, key: Key) -> list[int]:
     """Delete all but the current release and the `keep` newest. Returns their numbers."""
+    _own_folder(state, shelf.RELEASES_FOLDER)
     if len(shelf.release_numbers(state)) <= keep:
         return []
     # This puts the sources that only old releases know into the ledger.
@@ -146,6 +164,13 @@ def _point_at(state: Path, number: int) -> None:
         raise cannot_write(link, error) from None
     with suppress(OSError):
         flush(state)
+
+
+def _work_folder(state: Path) -> Path:
+    work = _own_folder(state, _WORK)
+    for path in work.rglob("*"):
+        _own_folder(path.parent, path.name)
+    return work
 
 
 def _own_folder(state: Path, name: str) -> Path:

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from codeeraser.errors import CodeEraserError
 from codeeraser.keys import load_key
 from codeeraser.ledger import edit_ledger, read_ledger, shelf
 from codeeraser.ledger.formats import release_from_json
 from codeeraser.release import store
+from codeeraser.scan.git import git
 from codeeraser.verdict import Status
 from tests.cli.running import codeeraser
 
@@ -133,3 +135,38 @@ def test_without_releases_there_is_an_error_and_no_state(state, arguments):
     ran = releases(state, *arguments)
     assert (ran.code, ran.out, state.exists()) == (2, "", False)
     assert "no release" in ran.err.lower()
+
+
+@pytest.mark.parametrize(
+    "arguments", [["releases", "path"], ["releases", "rollback"], ["refresh", "--model", "."]]
+)
+def test_a_state_folder_that_came_with_a_commit_is_refused(state, arguments):
+    add_releases(state, 2)
+    git(str(state.parent), "init")
+    git(str(state), "add", "--force", ".gitignore")
+    assert releases(state, "path").code == 0
+    git(str(state), "add", "--force", "current")
+    ran = codeeraser(state.parent, *arguments)
+    assert (ran.code, ran.out) == (2, "")
+    assert "Git tracks files in" in ran.err
+
+
+def test_pruning_deletes_nothing_through_a_link(state):
+    for year in ("2024", "2025"):
+        (state.with_name("photos") / year).mkdir(parents=True)
+    state.mkdir()
+    (state / "releases").symlink_to("../photos")
+    assert releases(state, "prune", "--keep", 1).code == 2
+    assert (state.with_name("photos") / "2024").exists()
+
+
+@pytest.mark.parametrize("name", ["draft", "checkpoint", "checkpoint/checkpoint.draft"])
+def test_no_work_is_written_through_a_link(state, name):
+    (outside := state.with_name("outside")).mkdir()
+    (link := state / "work" / name).parent.mkdir(parents=True)
+    link.symlink_to(outside)
+    with pytest.raises(CodeEraserError, match="is a link"):
+        store.checkpoint_folder(state)
+    with pytest.raises(CodeEraserError, match="is a link"), store.drafting_release(state):
+        pass
+    assert not list(outside.iterdir())

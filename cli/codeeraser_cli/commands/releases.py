@@ -96,7 +96,7 @@ def promote(number: int, state: str | None, share: bool) -> None:
 @_state_option()
 @share_option()
 def rollback(state: str | None, share: bool) -> None:
-    """Go back to the release that was current before this one."""
+    """Go back to the release that was current when this one was made."""
     settings = _settings(state)
     _promote(settings, store.rollback_target(settings.state), share=share)
 

@@ -19,6 +19,7 @@ from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import LARGEST_FILE, shown_path
 from codeeraser.scan.git import find_blob
 from codeeraser.scan.lines import LineIndex
+from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Category, Document, Finding
 from codeeraser.scan.sets import forget_documents
 
@@ -40,7 +41,15 @@ def with_recalled(
                     found.sightings.add(document, request=source.request)
             if source.context not in at_hand:
                 found.sightings.gone.add(source.context)
-    return replace(found, documents=tuple(documents))
+    if len(documents) == len(found.documents):
+        return found
+    # A file can be named after a recalled value, which the scan did not know.
+    masker = Masker(reader.scanner, (f for document in documents for f in document.findings))
+    return replace(
+        found,
+        documents=tuple(document.named(masker.path(document.path)) for document in documents),
+        skipped=tuple(replace(item, path=masker.path(item.path)) for item in found.skipped),
+    )
 
 
 def _contexts(document: Document, key: Key) -> set[str]:

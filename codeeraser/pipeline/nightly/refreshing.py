@@ -15,7 +15,7 @@ from codeeraser.pipeline.nightly.records import Forecast, Log, Refreshed, Wishes
 from codeeraser.pipeline.nightly.tonight import begin, give_up
 from codeeraser.pipeline.scanning import Scope
 from codeeraser.progress import Progress
-from codeeraser.release.store import clear_work
+from codeeraser.release.store import clear_work, require_untracked
 from codeeraser.storage import locked
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def refresh(
         # Training that only ran out of time goes on from its checkpoint the next night.
         if not (log.out_of_time and survey.left):
             clear_work(state)
-    return Refreshed(survey, found.skipped, log)
+    return Refreshed(survey, tonight.found.skipped, log)
 
 
 def forecast(
@@ -65,7 +65,7 @@ def forecast(
     tonight = begin(found, ledger, settings, key, progress)
     base = recognize(ledger, settings, key, progress)
     if base and (survey := tonight.survey(ledger, *base)).is_quiet:
-        return Forecast(survey, found.skipped)
+        return Forecast(survey, tonight.found.skipped)
     from codeeraser.pipeline.nightly.estimating import estimate
 
     return estimate(tonight, ledger)
@@ -77,6 +77,7 @@ def _gather(paths: Sequence[Path], settings: Settings, key: Key, progress: Progr
             "No model is named. Pass --model with a folder or a hub name, or set `model` in "
             "codeeraser.toml."
         )
+    require_untracked(settings.state)
     return gather(paths, settings, key, progress, scope=Scope.EVERYTHING, with_code=True)
 
 

@@ -1,6 +1,6 @@
 """Training on from the current release, and deciding whether the result may replace it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,6 +82,17 @@ def refusal(survey: Survey, report: GateReport, *, partial: bool, late: bool) ->
     return None
 
 
+def left_by(before: Survey, after: Survey, failures: Mapping[str, list[str]]) -> dict[str, Verdict]:
+    """What a new release should have erased and did not. It is the parent in `after`."""
+    reasons = {
+        name: Verdict(Status.MEMORIZED, f"it failed the gate: {found[0]}")
+        for name, found in failures.items()
+    }
+    # The base model's verdicts may not show these, so only the release's record can.
+    still = {name: v for name, v in before.failed_later.items() if name not in after.covered}
+    return still | {k.fingerprint: reasons.get(k.fingerprint, k.verdict) for k in after.left}
+
+
 def _fill(draft: Path, tonight: Tonight, survey: Survey, result: Unlearned) -> Release:
     """Write the manifest and the report beside the adapter, and give the release's record."""
     adapter, failures = draft / shelf.ADAPTER_FOLDER, result.report.failures
@@ -90,11 +101,7 @@ def _fill(draft: Path, tonight: Tonight, survey: Survey, result: Unlearned) -> R
     release = _record(tonight, survey, result, erased)
     ledger = replace(survey.ledger, traces=dict(release.traces), current=release.number)
     after = replace(survey, ledger=replace(ledger, releases={release.number: release}))
-    reasons = {
-        name: Verdict(Status.MEMORIZED, f"it failed the gate: {found[0]}")
-        for name, found in failures.items()
-    }
-    left = {k.fingerprint: reasons.get(k.fingerprint, k.verdict) for k in after.left}
+    left = left_by(survey, after, failures)
     write_manifest(
         adapter,
         result.subject,

@@ -8,6 +8,7 @@ from codeeraser.ledger import Erasure, Ledger
 from codeeraser.ledger.book import REVOKED
 from codeeraser.ledger.records import Release
 from codeeraser.ledger.view import UNVERIFIABLE
+from codeeraser.probe.public import is_public
 from codeeraser.release.manifest import Known
 from codeeraser.scan.split import Sample, Secret
 from codeeraser.subject import Subject
@@ -33,7 +34,12 @@ class Survey:
     @cached_property
     def verdicts(self) -> Mapping[str, Mapping[str, Verdict]]:
         """The base model's, by fingerprint and then by context."""
-        return self.ledger.verdicts(self.subject, self.thresholds)
+        verdicts = dict(self.ledger.verdicts(self.subject, self.thresholds))
+        for secret in self.secrets:
+            found = verdicts.get(secret.fingerprint, {})
+            if void := {s.context_id for s in secret.samples if _is_outdated(found, s)}:
+                verdicts[secret.fingerprint] = {c: v for c, v in found.items() if c not in void}
+        return verdicts
 
     @cached_property
     def parent(self) -> Release | None:
@@ -78,7 +84,7 @@ class Survey:
             secret
             for secret in self.secrets
             if secret.fingerprint not in self.covered
-            and (self._shows(secret) or secret.fingerprint in self._failed_later)
+            and (self._shows(secret) or secret.fingerprint in self.failed_later)
         ]
 
     @cached_property
@@ -151,7 +157,7 @@ class Survey:
         if name in self.covered:
             passed = self.standing
             return passed.verdicts[name] if passed and name not in self.ungated else _NOT_GATED
-        return self._failed_later.get(name) or self.before(self._at_hand[name])
+        return self.failed_later.get(name) or self.before(self._at_hand[name])
 
     def before(self, secret: Secret) -> Verdict:
         """The base model's verdict in the secret's worst context."""
@@ -163,7 +169,7 @@ class Survey:
         return {secret.fingerprint: secret for secret in self.secrets}
 
     @cached_property
-    def _failed_later(self) -> dict[str, Verdict]:
+    def failed_later(self) -> dict[str, Verdict]:
         """Those that the parent gives away, though the base model alone may not."""
         left = self.parent.left if self.parent else {}
         return {name: v for name, v in left.items() if v == REVOKED and name not in self.missing}
@@ -198,3 +204,11 @@ class Survey:
         if self._shows(secret) or self._new_samples(secret):
             return False
         return name in self._memorized_anywhere or not self._has_every_source(name)
+
+
+def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample) -> bool:
+    """It was let be as a guessable personal value, and is a credential or requested by now."""
+    verdict = verdicts.get(sample.context_id)
+    if verdict is None or verdict.status is Status.MEMORIZED or not sample.counts_if_guessable:
+        return False
+    return bool(verdict.measures and verdict.measures.verbatim) and not is_public(sample.value)
