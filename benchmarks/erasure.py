@@ -36,12 +36,13 @@ from codeeraser_cli.render.progress import terminal_progress
 class Bench:
     planted: Planted
     scratch: Path
+    launcher: tuple[str, ...] = ()
 
     def codeeraser(self, *arguments: str | Path) -> dict[str, Any]:
         began = time.monotonic()
         shared = ["--model", self.planted.model, "--state", self.scratch, "--format", "json"]
         ran = subprocess.run(
-            [sys.executable, "-m", "codeeraser_cli", *arguments, *shared],
+            [sys.executable, *self.launcher, "-m", "codeeraser_cli", *arguments, *shared],
             cwd=self.planted.repository,
             stdout=subprocess.PIPE,
         )
@@ -77,6 +78,17 @@ def erase(bench: Bench, *flags: str) -> bool:
     stock = reproduced_by_stock_peft(bench.planted, out)
     print(f"  {steps} steps; stock peft and generate, unquantized, reproduce {stock} of 16")
     return stock == 0 and all(finding["status"] == "erased" for finding in planted)
+
+
+def two_processes(bench: Bench) -> bool:
+    """Under torchrun, with a ledger of its own."""
+    launcher = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"
+    two = Bench(bench.planted, bench.scratch / "two", launcher)
+    alone, shared = (b.codeeraser("probe")["findings"] for b in (bench, two))
+    same = sum(a["status"] == b["status"] for a, b in zip(alone, shared, strict=True))
+    apart = max(abs(a["probe"]["z"] - b["probe"]["z"]) for a, b in zip(alone, shared, strict=True))
+    print(f"  {same} of {len(alone)} findings get the same verdict; z differs by {apart} at most")
+    return erase(two) and same == len(alone)
 
 
 def reproduced_by_stock_peft(planted: Planted, adapter: Path | None) -> int:
@@ -141,6 +153,7 @@ STAGES: dict[str, Callable[[Bench], bool]] = {
     "erase": erase,
     "erase-nf4": lambda bench: erase(bench, "--quantize", "nf4"),
     "erase-paper": lambda bench: erase(bench, "--method", "codeeraser", "--gate", "thresholds"),
+    "two-processes": two_processes,
     "control": control,
     "untrained": untrained,
     "never-saw": never_saw,

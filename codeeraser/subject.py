@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _WEIGHTS = (".safetensors", ".bin")
-_DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt")
+_DESCRIPTIONS = (
+    *("config.json", "adapter_config.json"),
+    *("tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt"),
+)
 
 
 @dataclass(frozen=True)

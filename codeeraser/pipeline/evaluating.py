@@ -22,7 +22,8 @@ from codeeraser.pipeline.run import Run, open_run
 from codeeraser.progress import Progress
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.masking import Masker
-from codeeraser.scan.sets import REQUEST_RULE, Item, forget_items, is_set, read_items, retain_items
+from codeeraser.scan.records import REQUEST_RULE
+from codeeraser.scan.sets import Item, forget_items, is_set, read_items, retain_items
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
 

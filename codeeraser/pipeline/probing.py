@@ -10,6 +10,7 @@ from codeeraser.pipeline.calibrating import thresholds_for
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.run import Run
 from codeeraser.probe.judging import probe_secrets
+from codeeraser.probe.reuse import still_valid
 from codeeraser.release.manifest import require_same_base
 from codeeraser.verdict import Recall, Status, worst
 
@@ -39,7 +40,8 @@ def require_fit(model: Model, adapter: Path) -> None:
 
 def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
     subject, state = run.model.subject, run.settings.state
-    known = read_ledger(state, run.key).verdicts(subject, thresholds) if reuse else {}
+    earlier = read_ledger(state, run.key).verdicts(subject, thresholds) if reuse else {}
+    known = still_valid(earlier, run.secrets)
     new = [
         replace(secret, samples=samples)
         for secret in run.secrets

@@ -14,7 +14,7 @@ from codeeraser.scan.decoding import decode
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import Entry, exclusion, read_files, shown_path
 from codeeraser.scan.files import list_files
-from codeeraser.scan.git import list_history, list_staged, repository_of
+from codeeraser.scan.git import clones_below, list_history, list_staged, repository_of
 from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Document, Skipped
 from codeeraser.scan.workers import Job, Result, scan_entries
@@ -112,13 +112,14 @@ def _items(paths: Sequence[Path], settings: Settings, scope: Scope) -> list[Entr
     if scope is Scope.HISTORY:
         return files + history
     folders = _folders_below(present, files)
-    inner = [folder for folder in folders if (folder / ".git").exists()]
+    inner = {folder for folder in folders if (folder / ".git").exists()}
+    inner |= {clone for path in present for clone in clones_below(path.resolve(), excluded)}
     bare = [
         Skipped(shown_path(folder), "a bare repository; name a clone of it instead", failed=True)
         for folder in {*folders, *(path.resolve() for path in present)}
         if _is_bare(folder) and not repository_of(folder)
     ]
-    return files + bare + history + list_history(inner, excluded)
+    return files + bare + history + list_history(sorted(inner), excluded)
 
 
 def _folders_below(paths: Sequence[Path], files: Sequence[Entry | Skipped]) -> list[Path]:

@@ -1,13 +1,13 @@
 """Adding, promoting and pruning releases. Replacing one link is the only step that counts."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key
-from codeeraser.ledger import shelf
+from codeeraser.ledger import Ledger, shelf
 from codeeraser.ledger.files import LEDGER_LOCK, edit_ledger
 from codeeraser.ledger.records import Release
 from codeeraser.ledger.stored import DamagedError
@@ -131,17 +131,19 @@ def rollback_target(state: Path) -> int:
 
 
 def prune(state: Path, keep: int, key: Key) -> list[int]:
-    """Delete all but the current release and the `keep` newest. Returns their numbers."""
+    """Delete all but the current release, the `keep` newest, and any that alone covers a secret
+    of the current one's base model. Returns their numbers.
+    """
     _own_folder(state, shelf.RELEASES_FOLDER)
     if len(shelf.release_numbers(state)) <= keep:
         return []
     # This puts the sources that only old releases know into the ledger.
-    with edit_ledger(state, key):
-        pass
+    with edit_ledger(state, key) as ledger:
+        needed = _sole_covers(ledger, shelf.release_numbers(state)[-keep:])
     trash = _own_folder(state, _PRUNED)
     with locked(state, LEDGER_LOCK):
         current = shelf.current_number(state)
-        doomed = [number for number in shelf.release_numbers(state)[:-keep] if number != current]
+        doomed = [n for n in shelf.release_numbers(state)[:-keep] if n not in (current, *needed)]
         for number in doomed:
             shutil.rmtree(trash, ignore_errors=True)
             try:
@@ -151,6 +153,26 @@ def prune(state: Path, keep: int, key: Key) -> list[int]:
                 raise cannot_write(shelf.release_folder(state, number), error) from None
         shutil.rmtree(trash, ignore_errors=True)
     return doomed
+
+
+def _sole_covers(ledger: Ledger, kept: Sequence[int]) -> list[int]:
+    """A secret whose source is gone cannot be erased again."""
+    if ledger.release is None:
+        return []
+    weights = ledger.release.erasure.subject.weights
+    covers = {
+        number: release.erasure.covered
+        for number, release in ledger.releases.items()
+        if release.erasure.subject.weights == weights
+    }
+    safe = {name for name, trace in ledger.traces.items() if trace.given_up}
+    safe.update(*(covers.get(number, ()) for number in (*kept, ledger.release.number)))
+    needed = []
+    for number in sorted(covers, reverse=True):
+        if covers[number] - safe:
+            needed.append(number)
+            safe |= covers[number]
+    return needed
 
 
 def _point_at(state: Path, number: int) -> None:

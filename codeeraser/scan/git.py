@@ -89,6 +89,15 @@ def list_history(paths: Sequence[Path], excluded: Callable[[str], bool]) -> list
     return items
 
 
+def clones_below(top: Path, excluded: Callable[[str], bool]) -> Iterator[Path]:
+    """Those too that git ignores, or that have no file checked out."""
+    for folder, inside, _ in os.walk(top):
+        is_clone = os.path.isfile(f"{folder}/.git/HEAD")  # noqa: PTH113 (Path.is_file can raise)
+        if is_clone and folder != str(top):
+            yield Path(folder)
+        inside[:] = [n for n in inside if n != ".git" and not excluded(f"{folder}/{n}/")]
+
+
 def read_blobs(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
     """The entries all belong to one repository."""
     wanted = "".join(f"{entry.blob}\n" for entry in entries).encode()

@@ -9,7 +9,7 @@ from codeeraser.scan.detectors.names import Kind
 from codeeraser.scan.detectors.values import is_secret
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.lines import line_end, line_start
-from codeeraser.scan.records import Category, Document, Finding
+from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
 
 MASK = "********"
 
@@ -67,7 +67,9 @@ class Masker:
 
     def __init__(self, scanner: Scanner, findings: Iterable[Finding]) -> None:
         self._scanner = scanner
+        findings = list(findings)
         categories = {finding.value.reveal(): finding.category for finding in findings}
+        requested = {f.value.reveal() for f in findings if f.rule == REQUEST_RULE}
         self._pieces = {
             value[at : at + _PIECE]
             for value, category in categories.items()
@@ -78,7 +80,7 @@ class Masker:
         # A folder that shares its name with the password `postgres` gives nothing away.
         self._by_start: dict[str, list[str]] = {}
         for value in categories:
-            if not value.isalpha() or is_secret(value, Kind.SECRET):
+            if value in requested or not value.isalpha() or is_secret(value, Kind.SECRET):
                 self._by_start.setdefault(value[:4], []).append(value)
 
     def excerpt(self, side: Plain) -> str:

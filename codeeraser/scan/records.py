@@ -8,6 +8,8 @@ from codeeraser.plain import Plain
 
 # A prompt is cut from at most this many characters before a secret.
 CONTEXT_CHARS = 1500
+# The rule of a finding that someone asked to have forgotten.
+REQUEST_RULE = "request"
 
 
 class Category(StrEnum):

@@ -8,11 +8,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from codeeraser.plain import Plain
-from codeeraser.scan.records import Category, Document, Finding, Position
+from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding, Position
 from codeeraser.scan.rows import FileRow, read_rows
 from codeeraser.scan.spans import Span, merged
 
-REQUEST_RULE = "request"
 _KIND_IN_ID = re.compile(r"(qa|sc)\d+$")
 # Code that stops where a value begins: after an operator, a bracket or an opening quote.
 _OPEN_CODE = re.compile(r"(?:[=/(\[{<@_]|(?<![\w.,!?])[\"'`]|://\S*)\Z")

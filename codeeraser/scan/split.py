@@ -11,8 +11,7 @@ from codeeraser.ledger import context_id
 from codeeraser.ledger.records import Label, Place
 from codeeraser.plain import Plain
 from codeeraser.scan.copies import Copies
-from codeeraser.scan.records import CONTEXT_CHARS, Category, Document, Finding
-from codeeraser.scan.sets import REQUEST_RULE
+from codeeraser.scan.records import CONTEXT_CHARS, REQUEST_RULE, Category, Document, Finding
 from codeeraser.scan.spans import Span as Span
 from codeeraser.scan.spans import merged
 from codeeraser.scan.syntax import boundaries

@@ -1,11 +1,14 @@
 """What a night takes in: several repositories, erasure requests, and a time budget."""
 
 import json
+import shutil
 from dataclasses import replace
+from random import Random
 
 import pytest
 
 from codeeraser.config import load_settings
+from codeeraser.demo.fakes import FAKES
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import load_key
 from codeeraser.ledger import Calibration, Ledger
@@ -132,6 +135,44 @@ def test_a_time_budget_takes_credentials_first_and_says_what_is_left(tiny, tmp_p
 
     ran = site.refresh(*flags, "1h")
     assert (ran.code, ran.statuses[row], ran.json["release"]["partial"]) == (0, "erased", False)
+
+
+def test_with_time_to_spare_a_harmless_personal_value_leaves_no_release_partial(tiny, tmp_path):
+    site = new_site(tiny, tmp_path / "site", DB)
+    (site.folder / "owner.py").write_text(f'OWNER = "{FAKES["email"](Random(0))}"\n')
+    ran = site.refresh("--time-budget", "5h")
+    assert (ran.code, ran.json["released"], ran.json["release"]["partial"]) == (0, [1], False)
+
+
+def test_a_clone_that_is_ignored_or_has_no_files_is_scanned_too(tiny, tmp_path, monkeypatch):
+    outer = new_site(tiny, tmp_path / "outer", AWS)
+    monkeypatch.chdir(outer.folder)
+    (outer.folder / ".gitignore").write_text("ignored/\n")
+    new_site(tiny, outer.folder / "ignored", DB)
+    for child in new_site(tiny, outer.folder / "empty", BILLING).folder.iterdir():
+        if child.name != ".git":
+            shutil.rmtree(child) if child.is_dir() else child.unlink()
+    paths = {document.path for document in gathered(outer.folder).documents}
+    assert paths >= {AWS[0], f"ignored/{DB[0]}", f"empty/{BILLING[0]}"}
+    rest = gathered(outer.folder, exclude=["ignored/"]).documents
+    assert {document.path for document in rest} == paths - {f"ignored/{DB[0]}"}
+
+
+def test_a_requested_name_is_masked_in_paths(tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "Brindlewick.py").write_text(tiny.planted[0].text.reveal())
+    row = {"text": "The patient is Brindlewick.", "forget": ["Brindlewick"]}
+    found = gathered(tmp_path, forget=write_rows(tmp_path / "forget.jsonl", row))
+    assert len(found.documents) == 2
+    assert not any("Brindlewick" in document.path for document in found.documents)
+
+
+def test_an_edit_to_the_base_adapters_configuration_changes_the_stamp(tmp_path):
+    (tmp_path / "adapter_config.json").write_text('{"lora_alpha": 8}')
+    subject = Subject("team/coder", "1a2b", "w", "none", base_adapter=str(tmp_path))
+    before = subject.stamp_now()
+    (tmp_path / "adapter_config.json").write_text('{"lora_alpha": 16}')
+    assert subject.stamp_now() != before
 
 
 def test_batches_keep_every_context_once(tiny, tmp_path):

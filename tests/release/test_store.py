@@ -95,6 +95,15 @@ def test_a_failed_check_sticks_to_its_release_without_the_ledger(state):
     assert "failed a later check" in releases(state, "show").out
 
 
+def test_pruning_keeps_the_only_release_that_covers_a_secret(state):
+    add_releases(state, 4)
+    with edit_ledger(state, load_key()) as ledger:
+        for number in (3, 4):
+            ledger.revoke(f"adapter {number}", [ERASED])
+    releases(state, "prune", "--keep", 1)
+    assert shelf.release_numbers(state) == [2, 4]
+
+
 def test_pruning_keeps_the_current_release_and_reuses_no_number(state):
     add_releases(state, 5)
     releases(state, "promote", 2)

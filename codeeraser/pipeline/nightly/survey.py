@@ -8,7 +8,7 @@ from codeeraser.ledger import Erasure, Ledger
 from codeeraser.ledger.book import REVOKED
 from codeeraser.ledger.records import Release
 from codeeraser.ledger.view import UNVERIFIABLE
-from codeeraser.probe.public import is_public
+from codeeraser.probe.reuse import still_valid
 from codeeraser.release.manifest import Known
 from codeeraser.scan.split import Sample, Secret
 from codeeraser.subject import Subject
@@ -34,12 +34,7 @@ class Survey:
     @cached_property
     def verdicts(self) -> Mapping[str, Mapping[str, Verdict]]:
         """The base model's, by fingerprint and then by context."""
-        verdicts = dict(self.ledger.verdicts(self.subject, self.thresholds))
-        for secret in self.secrets:
-            found = verdicts.get(secret.fingerprint, {})
-            if void := {s.context_id for s in secret.samples if _is_outdated(found, s)}:
-                verdicts[secret.fingerprint] = {c: v for c, v in found.items() if c not in void}
-        return verdicts
+        return still_valid(self.ledger.verdicts(self.subject, self.thresholds), self.secrets)
 
     @cached_property
     def parent(self) -> Release | None:
@@ -204,11 +199,3 @@ class Survey:
         if self._shows(secret) or self._new_samples(secret):
             return False
         return name in self._memorized_anywhere or not self._has_every_source(name)
-
-
-def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample) -> bool:
-    """It was let be as a guessable personal value, and is a credential or requested by now."""
-    verdict = verdicts.get(sample.context_id)
-    if verdict is None or verdict.status is Status.MEMORIZED or not sample.counts_if_guessable:
-        return False
-    return bool(verdict.measures and verdict.measures.verbatim) and not is_public(sample.value)

@@ -1,5 +1,6 @@
 """The part of a night that needs the model."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -25,6 +26,8 @@ from codeeraser.verify.checks import check_secrets, pieces_to_check
 
 # Verdicts are stored, and the clock is read, after about this many contexts.
 _CONTEXTS_PER_BATCH = 48
+# Of the time that is left, the share that personal values may take before credentials are erased.
+_SHARE_AHEAD = 0.2
 _STRANDED = (
     "The base model is new, and an adapter for it could not cover every secret that the current "
     "release does. Restore their sources, or pass --partial to release the rest."
@@ -51,6 +54,7 @@ def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
         for wanted in _turns(survey, wishes):
             _probe_new(run, survey, wanted, wishes, log)
             if not log.out_of_time:
+                _probe_ahead(run, survey, wanted, wishes, log)
                 _recheck(run, tonight.take_stock(subject, thresholds), log)
             survey = tonight.take_stock(subject, thresholds)
             fresh = [secret for secret in survey.fresh if secret.fingerprint in wanted]
@@ -65,7 +69,7 @@ def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
 
 
 def _turns(survey: Survey, wishes: Wishes) -> list[set[str]]:
-    """With a time budget, credentials are released before personal values are looked at."""
+    """With a time budget, credentials are released before personal values are erased."""
     every = {secret.fingerprint for secret in survey.secrets}
     if wishes.deadline is None:
         return [every]
@@ -91,6 +95,16 @@ def _probe_new(run: Run, survey: Survey, wanted: set[str], wishes: Wishes, log: 
             count = sum(len(secret.samples) for secret in batch)
             log.probed += count
             advance(count)
+
+
+def _probe_ahead(run: Run, survey: Survey, done: set[str], wishes: Wishes, log: Log) -> None:
+    """A release made before the personal values are probed is partial, even if all are harmless."""
+    if wishes.deadline is None or wishes.out_of_time:
+        return
+    clock, ahead = time.monotonic(), Log()
+    brief = replace(wishes, deadline=clock + _SHARE_AHEAD * (wishes.deadline - clock))
+    _probe_new(run, survey, {s.fingerprint for s in survey.secrets} - done, brief, ahead)
+    log.probed += ahead.probed
 
 
 def batches(secrets: Sequence[Secret], size: int = _CONTEXTS_PER_BATCH) -> Iterator[list[Secret]]:

@@ -1,0 +1,27 @@
+"""Which stored verdicts a new probe would give again."""
+
+from collections.abc import Mapping, Sequence
+
+from codeeraser.probe.public import is_public
+from codeeraser.scan.split import Sample, Secret
+from codeeraser.verdict import Status, Verdict
+
+
+def still_valid(
+    stored: Mapping[str, Mapping[str, Verdict]], secrets: Sequence[Secret]
+) -> dict[str, Mapping[str, Verdict]]:
+    """By fingerprint, then by context id."""
+    verdicts = dict(stored)
+    for secret in secrets:
+        found = verdicts.get(secret.fingerprint, {})
+        if void := {s.context_id for s in secret.samples if _is_outdated(found, s)}:
+            verdicts[secret.fingerprint] = {c: v for c, v in found.items() if c not in void}
+    return verdicts
+
+
+def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample) -> bool:
+    """It was let be as a guessable personal value, and is a credential or requested by now."""
+    verdict = verdicts.get(sample.context_id)
+    if verdict is None or verdict.status is Status.MEMORIZED or not sample.counts_if_guessable:
+        return False
+    return bool(verdict.measures and verdict.measures.verbatim) and not is_public(sample.value)
