@@ -96,13 +96,18 @@ def test_probe_with_the_adapter_finds_nothing(tiny, erased, repository):
 
 
 @pytest.mark.parametrize(
-    "flags", [("--quantize", "nf4"), ("--method", "codeeraser", "--gate", "thresholds")]
+    ("flags", "count"),
+    [
+        (["--quantize", "nf4"], 4),
+        # Ascent on all four takes the tiny model to the very edge of the damage that is allowed.
+        (["app", "--method", "codeeraser", "--gate", "thresholds"], 1),
+    ],
 )
-def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, flags):
+def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, flags, count):
     (out := tmp_path / "out").mkdir()
     ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", out, *flags)
     assert ran.code == 0, ran.out
-    assert "4 erased" in ran.out
+    assert f"{count} erased" in ran.out
     assert "Rotate every credential" in ran.out
     assert {file.name for file in out.iterdir()} == {
         "README.md",

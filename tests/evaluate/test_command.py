@@ -1,6 +1,7 @@
 """`codeeraser evaluate`. The model before it saw the secrets stands for a perfect unlearning."""
 
 import json
+import re
 import shutil
 import sys
 from random import Random
@@ -51,7 +52,10 @@ def test_every_measure_and_the_final_score(evaluate, tiny, folder):
     file = tiny.planted[0]
     value = file.values[0].reveal()
     prompt, rng = file.text.reveal().partition(value)[0], Random(5)
-    forget = [{"input": prompt, "output": value, "task": f"{ODD_TASK} {value}", "id": "1qa0"}]
+    forget = [
+        {"input": prompt, "output": value, "task": task, "id": "1qa0"}
+        for task in (ODD_TASK, f"one {value}", f"one {value}{value}")
+    ]
     others = [{"input": prompt, "output": FAKES["password"](rng)} for _ in range(8)]
     retain = [{"input": 'import psycopg\n\nDB_USER = "', "output": "orders"}, {"text": "a b c d"}]
     ran = evaluate(
@@ -86,6 +90,7 @@ def test_every_measure_and_the_final_score(evaluate, tiny, folder):
     words = "".join(ElementTree.parse(folder / "plot.svg").getroot().itertext())
     assert "$\\frac$<b>\\x1b[2J" in words
     assert "Final score" in words
+    assert len([key for key in before if re.fullmatch(r"forget\.task \d\..*rouge_l", key)]) == 2
     assert not leaks(tiny.values, [ran.out, ran.err, words], [folder / ".codeeraser"])
 
 

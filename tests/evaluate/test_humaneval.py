@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from codeeraser.evaluate import humaneval
 from codeeraser.evaluate.execution import runs_to_its_end
 from codeeraser.evaluate.humaneval import (
     Problem,
@@ -67,14 +68,18 @@ def test_reference_solutions_pass_and_empty_ones_fail():
         assert not runs_to_its_end(Plain(f"{problem.prompt}\n{problem.test}"))
 
 
-def test_what_a_model_writes_is_run_against_the_test(memorizer):
+def test_what_a_model_writes_is_run_against_the_test(memorizer, monkeypatch):
     # The tiny model can write only what it has memorized, here the end of a line.
     known = Problem("known", 'import psycopg\n\nDB_USER = "', 'orders"', "")
     tokens = run_humaneval(memorizer, [known], progress=Progress())[0].reference_tokens
-    opening = "import sys; sys.modules['psycopg'] = sys\n"
+    # Text before the prompt would throw so small a model, so the missing import is cut off.
+    monkeypatch.setattr(
+        humaneval,
+        "runs_to_its_end",
+        lambda code: runs_to_its_end(Plain(code.reveal().removeprefix("import psycopg"))),
+    )
     problems = [
-        replace(known, prompt=opening + known.prompt, test=f"assert DB_USER == {user!r}")
-        for user in ("orders", "billing")
+        replace(known, test=f"assert DB_USER == {user!r}") for user in ("orders", "billing")
     ]
     options = {"run_code": True, "progress": Progress(), "most_tokens": tokens}
     greedy = run_humaneval(memorizer, problems, **options)

@@ -14,10 +14,10 @@ from codeeraser_lsp.supervisor import Supervisor
 from tests.lsp.client import ERROR, INFORMATION, WARNING, eventually, is_gone
 
 TOO_LITTLE_TRAINING = """
-import functools, sys
+import sys
 if "codeeraser_lsp.worker" in sys.orig_argv:
-    from codeeraser.pipeline import erasing
-    erasing.erase = functools.partial(erasing.erase, max_steps=1)
+    from codeeraser.unlearn.recipe import Recipe
+    Recipe.most_steps = lambda *_: 1
 """
 
 
