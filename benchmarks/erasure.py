@@ -81,14 +81,18 @@ def erase(bench: Bench, *flags: str) -> bool:
 
 
 def two_processes(bench: Bench) -> bool:
-    """Under torchrun, with a ledger of its own."""
+    """Under torchrun, with a ledger of its own, on the four secrets of each .env file."""
+    files = ".env", "staging/.env"
     launcher = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2"
     two = Bench(bench.planted, bench.scratch / "two", launcher)
-    alone, shared = (b.codeeraser("probe")["findings"] for b in (bench, two))
+    alone, shared = (b.codeeraser("probe", *files)["findings"] for b in (bench, two))
     same = sum(a["status"] == b["status"] for a, b in zip(alone, shared, strict=True))
     apart = max(abs(a["probe"]["z"] - b["probe"]["z"]) for a, b in zip(alone, shared, strict=True))
     print(f"  {same} of {len(alone)} findings get the same verdict; z differs by {apart} at most")
-    return erase(two) and same == len(alone)
+    result = two.codeeraser("erase", *files, "--out", bench.scratch / "by-two")
+    statuses = Counter(finding["status"] for finding in result["findings"])
+    print(f"  {result['gate']}\n  {dict(statuses)}")
+    return same == len(alone) and statuses["erased"] == 4
 
 
 def reproduced_by_stock_peft(planted: Planted, adapter: Path | None) -> int:

@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.methods.measuring import measure
 from benchmarks.methods.table import table, write_into_docs
-from benchmarks.methods.unlearning import SEED, TUNING_SEED, best_rate, planted_run, unlearn
+from benchmarks.methods.unlearning import SEED, TUNING_SEED, planted_run, tuned, unlearn
 from benchmarks.planted import planted_benchmark
 from benchmarks.stored import stored
 from codeeraser.config import load_settings
@@ -37,10 +37,10 @@ def untrained_row(results: Path, seed: int) -> dict[str, Any]:
 
 def method_row(results: Path, name: str) -> dict[str, Any]:
     def unlearned() -> dict[str, Any]:
-        rate = None if name == "matched" else best_rate(results, name)
+        method = tuned(results, name)
         # A process of its own, for its peak memory.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            return pool.submit(unlearn, results, name, rate).result()
+            return pool.submit(unlearn, results, name, method).result()
 
     def measured() -> dict[str, Any]:
         with (

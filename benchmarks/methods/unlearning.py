@@ -3,8 +3,9 @@
 import math
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,12 @@ from codeeraser.pipeline.calibrating import thresholds_for
 from codeeraser.pipeline.run import Run, open_run
 from codeeraser.probe.pieces import Piece
 from codeeraser.progress import Progress
+from codeeraser.unlearn.alternating import Alternating
+from codeeraser.unlearn.matched import Matched
+from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.sequential import Sequential
 from codeeraser.unlearn.training import Remaining, Training
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.stopping import StoppingRule
@@ -28,7 +33,7 @@ TUNING_SEED, SEED = 0, 1
 RATES = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
 _FIRST_RATE = 3e-4
 # A round is an epoch, but a whole pass of the algorithm for these two.
-_MOST_ROUNDS = {"agad": 5, "sugd": 2}
+_MOST_ROUNDS = {Alternating: 5, Sequential: 2}
 _MOST_EPOCHS = 30
 
 
@@ -41,15 +46,16 @@ def planted_run(results: Path, seed: int) -> Iterator[Run]:
         yield run
 
 
-def train(run: Run, student: Model, name: str, rate: float | None, every: int) -> dict[str, Any]:
+def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any]:
     """On each `every`th secret and retain row. The default method stops by its own rule, and the
     others once no secret is above the thresholds, which is the first paper's.
     """
-    recipe, thresholds = Recipe(METHODS[name](rate)), thresholds_for(run)
+    recipe, thresholds = Recipe(method), thresholds_for(run)
     corpus, own_rule = run.corpus(with_numbers=not recipe.method.bounded), recipe.method.bounded
     pieces = [piece for secret in run.secrets[::every] for piece in pieces_to_check(secret)]
     rule = StoppingRule(thresholds, corpus.stopping, run.progress, full=own_rule, seed=0)
     training = Training(recipe, pieces, corpus.retain[::every], 0, 10_000, run.progress)
+    most_rounds = _MOST_ROUNDS.get(type(method), _MOST_EPOCHS)
     answers: list[Remaining] = []
 
     def ask(suspects: Sequence[Piece]) -> Remaining:
@@ -57,7 +63,7 @@ def train(run: Run, student: Model, name: str, rate: float | None, every: int) -
             answers.append(rule.remaining(student, pieces, suspects))
         else:
             answers.append(Remaining(rule.unfinished(student, pieces, suspects)))
-        return answers[-1] if len(answers) < _MOST_ROUNDS.get(name, _MOST_EPOCHS) else Remaining(())
+        return answers[-1] if len(answers) < most_rounds else Remaining(())
 
     began = time.process_time()
     training.run(student, Remaining(tuple(pieces)), ask)
@@ -70,40 +76,52 @@ def train(run: Run, student: Model, name: str, rate: float | None, every: int) -
     }
 
 
-def unlearn(results: Path, name: str, rate: float | None) -> dict[str, Any]:
+def unlearn(results: Path, name: str, method: Method) -> dict[str, Any]:
     with planted_run(results, SEED) as run, new_adapter(run.model, 0) as student:
-        outcome = train(run, student, name, rate, every=1)
+        outcome = train(run, student, method, every=1)
         save_adapter(student, results / name / "adapter")
     return outcome
 
 
-def best_rate(results: Path, name: str) -> float:
-    """Walk the grid, on four secrets of another planted set, to the rate that finishes with the
-    lowest perplexity.
-    """
+def tuned(results: Path, name: str) -> Method:
+    """With the rates that finish with the lowest perplexity, on four secrets of another set."""
+    if name == "matched":
+        return Matched()
+    if name != "agad":
+        return _walk(results / name / "tuning", METHODS[name], _FIRST_RATE)
+    # First with the thesis's ratio between the two phases, then annealing's rate by itself.
+    first = _walk(
+        results / name / "tuning", lambda r: Alternating(r, annealing_rate=2 * r), _FIRST_RATE
+    )
+    return _walk(
+        results / name / "tuning-annealing", lambda r: replace(first, annealing_rate=r), RATES[0]
+    )
+
+
+def _walk(stem: Path, method_at: Callable[[float], Method], start: float) -> Method:
+    """Along the grid, for as long as a neighbour does better."""
 
     def attempt(rate: float) -> dict[str, Any]:
-        with planted_run(results, TUNING_SEED) as run, new_adapter(run.model, 0) as student:
-            outcome = train(run, student, name, rate, every=4)
+        with planted_run(stem.parents[1], TUNING_SEED) as run, new_adapter(run.model, 0) as student:
+            outcome = train(run, student, method_at(rate), every=4)
             utility = measure_utility(student, run.corpus().held_out[:12], run.progress)
         return outcome | {"damage": utility.damage}
 
     def cost(index: int) -> float:
         if index not in range(len(RATES)):
             return math.inf
-        found = stored(
-            results / name / f"tuning-{RATES[index]}.json", lambda: attempt(RATES[index])
-        )
+        found = stored(Path(f"{stem}-{RATES[index]}.json"), lambda: attempt(RATES[index]))
         return float(found["damage"]) if found["finished"] else math.inf
 
-    at = first = RATES.index(_FIRST_RATE)
-    while cost(at) == math.inf and at + 1 < len(RATES):
-        at += 1
+    first = RATES.index(start)
+    at = next((index for index in range(first, len(RATES)) if cost(index) < math.inf), None)
+    if at is None:
+        raise SystemExit(f"{stem.parent.name} finishes at no rate from {start} to {RATES[-1]}.")
     while cost(at - 1) < cost(at):
         at -= 1
     while at >= first and cost(at + 1) < cost(at):
         at += 1
-    return RATES[at]
+    return method_at(RATES[at])
 
 
 def _peak_bytes() -> int:
