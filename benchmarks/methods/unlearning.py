@@ -87,6 +87,9 @@ def tuned(results: Path, name: str) -> Method:
     """With the rates that finish with the lowest perplexity, on four secrets of another set."""
     if name == "matched":
         return Matched()
+    if name == "sugd":
+        # Its two passes are only 10 epochs, so the walk would force a ruinous rate on it.
+        return Sequential(_FIRST_RATE)
     if name != "agad":
         return _walk(results / name / "tuning", METHODS[name], _FIRST_RATE)
     # First with the thesis's ratio between the two phases, then annealing's rate by itself.
