@@ -16,7 +16,8 @@ class Alternating(Method):
     """Ascent on one chunk's secrets after another. After every 1 / `interleaving` chunks comes
     annealing: descent on a fresh sample of the retain set. Each phase has its own optimizer.
 
-    The defaults are the thesis's first run, where annealing has twice the rate of forgetting.
+    The defaults are the thesis's first run, but for annealing's rate. The thesis's retain set
+    was memorized already; on other text, twice the rate of forgetting overfits.
     """
 
     chunk_size: int = 32
@@ -45,6 +46,6 @@ class Alternating(Method):
         return steps + (self._anneal(course, course.retain, 1) if self.final_annealing else [])
 
     def _anneal(self, course: Course, rows: Sequence[Row], epochs: int) -> list[Step]:
-        rate = self.annealing_rate or 2 * course.rate
+        rate = self.annealing_rate or course.rate / 10
         batches = [batch for _ in range(epochs) for batch in course.epoch(rows)]
         return [Step((), batch, rate, i == 0) for i, batch in enumerate(batches)]

@@ -46,7 +46,7 @@ def test_agad_anneals_on_a_fraction_after_each_chunk():
     assert found[::2] == [(list("aabb"), 1), (list("ccdd"), 1), (list("ee"), 1)]
     for rows, rate in found[1::2]:
         # A quarter of 8 rows, three times each.
-        assert ([len(list(same)) for _, same in groupby(rows)], rate) == ([3, 3], 2)
+        assert ([len(list(same)) for _, same in groupby(rows)], rate) == ([3, 3], 0.1)
     assert len({tuple(rows) for rows, _ in found[1::2]}) > 1, "each phase draws its own rows"
 
 
