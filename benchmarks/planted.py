@@ -95,11 +95,14 @@ class Planted:
     unplanted: list[FakeFile]
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "codeeraser"
+
+
 def planted_benchmark(seed: int, progress: Progress, base: str = BASE) -> Planted:
     """The repository and model for `seed`. Planting takes minutes, so the model is cached."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     suffix = "" if base == BASE else f"-{base.rpartition('/')[2]}"
-    folder = cache / "codeeraser" / f"planted-{seed}{suffix}"
+    folder = cache_folder() / f"planted-{seed}{suffix}"
     rng = Random(seed)
     planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
     write([*planted, *unplanted, *fill(lookalikes(rng), rng)], folder / "repository")
