@@ -1,7 +1,6 @@
 """Running a method as its paper does, and finding the learning rate that suits it."""
 
 import math
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 
 from benchmarks.planted import PLANTED, planted_benchmark
 from benchmarks.stored import stored
+from benchmarks.usage import usage
 from codeeraser.config import load_settings
 from codeeraser.model.adapters import new_adapter, save_adapter
 from codeeraser.model.loaded import Model
@@ -72,7 +72,7 @@ def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any
         "finished": not answers[-1],
         "steps": len(training.losses),
         "seconds": time.process_time() - began,
-        "peak_bytes": _peak_bytes(),
+        "peak_bytes": usage()["peak_bytes"],
     }
 
 
@@ -125,8 +125,3 @@ def _walk(stem: Path, method_at: Callable[[float], Method], start: float) -> Met
     while at >= first and cost(at + 1) < cost(at):
         at += 1
     return method_at(RATES[at])
-
-
-def _peak_bytes() -> int:
-    """Linux's own figure. That of `getrusage` includes what the parent process once held."""
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -1,0 +1,57 @@
+"""The paper's recipe: all weights, a second copy of them, and one generation per offset for EL.
+
+Each doubt is settled in its favour. EL is measured at the start and once MA passes, rather than
+after each epoch; a secret that passes is left out; and damage is neither measured nor mended.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from benchmarks.usage import usage
+from codeeraser.model.loaded import Model
+from codeeraser.model.scoring import Row, read
+from codeeraser.pipeline.calibrating import thresholds_for
+from codeeraser.pipeline.run import Run
+from codeeraser.probe.encoding import encode_secret
+from codeeraser.probe.metrics import memorization_accuracy
+from codeeraser.probe.pieces import Piece
+from codeeraser.probe.prompts import real_prompt
+from codeeraser.probe.trial import unguessable_stretch
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.selective import Selective
+from codeeraser.unlearn.training import Remaining, Training
+from codeeraser.verify.checks import pieces_to_check
+from tests.plain_definitions import el_by_generating
+
+_MOST_STEPS = 400
+
+
+def erase_as_the_paper(run: Run) -> dict[str, Any]:
+    thresholds, recipe = thresholds_for(run), Recipe(Selective(), train="all")
+    pieces = [piece for secret in run.secrets for piece in pieces_to_check(secret)]
+
+    def row(piece: Piece) -> Row:
+        return unguessable_stretch(encode_secret(run.model, piece, real_prompt(run.model, piece)))
+
+    def above_ma(model: Model, piece: Piece) -> bool:
+        top = read(model, [row(piece)])[0].top.values()
+        return memorization_accuracy(row(piece).labels, list(top)) > thresholds.ma
+
+    def above_el(model: Model, piece: Piece) -> bool:
+        return any(el > thresholds.el[n] for n, el in el_by_generating(model, row(piece)).items())
+
+    memorized = [p for p in pieces if above_el(run.model, p) or above_ma(run.model, p)]
+    unsettled = list(memorized)
+    retain = run.corpus(with_numbers=True).retain
+    training = Training(recipe, memorized, retain, 0, _MOST_STEPS, run.progress)
+    with recipe.student(run.model, 0) as student:
+
+        def ask(_suspects: Sequence[Piece]) -> Remaining:
+            if failing := [piece for piece in memorized if above_ma(student, piece)]:
+                return Remaining(tuple(failing))
+            unsettled[:] = [piece for piece in unsettled if above_el(student, piece)]
+            return Remaining(tuple(unsettled))
+
+        training.run(student, Remaining(tuple(memorized)), ask)
+    done = {"erased": len(memorized) - len(unsettled), "steps": len(training.losses)}
+    return done | usage()
