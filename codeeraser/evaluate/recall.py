@@ -7,9 +7,8 @@ from statistics import fmean
 from codeeraser.evaluate.membership import ATTACKS, ByAttack, aucs, surprise
 from codeeraser.evaluate.uncertainty import Estimate, bootstrap
 from codeeraser.model.loaded import Model
-from codeeraser.probe.judging import run_trials
+from codeeraser.probe.judging import real_trials
 from codeeraser.probe.pieces import cut_pieces
-from codeeraser.probe.prompts import real_prompt
 from codeeraser.probe.trial import Z_BOUND, Rigor, Score, Trial
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Secret
@@ -55,7 +54,7 @@ def measure_secrets(
         for sample in secret.samples
         for piece in cut_pieces(sample)
     ]
-    trials = run_trials(model, ((piece, real_prompt(model, piece)) for _, piece in pieces), seed)
+    trials = real_trials(model, (piece for _, piece in pieces), seed)
     found: dict[str, list[_Tried]] = {}
     for fingerprint, piece in progress.track("Comparing secrets with decoys", pieces):
         trial = next(trials)

@@ -145,6 +145,7 @@ def _attached(
             undone=partial(_replaced, network, base),
             reference=partial(_replaced, network, anchored or base),
             again=partial(_configured, network.active_peft_config, anchor),
+            scaled=partial(_scaled, network, base.rank if base else 0),
         )
         subject = replace(model.subject, adapter=digest)
         yield replace(model, subject=subject, network=network, change=change)
@@ -153,6 +154,18 @@ def _attached(
 @contextmanager
 def _replaced(network: Any, other: Overlay | None) -> Iterator[None]:
     with network.disable_adapter(), other.switched(on=True) if other else nullcontext():
+        yield
+
+
+@contextmanager
+def _scaled(network: Any, kept_ranks: int, strength: float) -> Iterator[None]:
+    def scale(_layer: object, _inputs: object, output: torch.Tensor) -> torch.Tensor:
+        return torch.cat([output[..., :kept_ranks], strength * output[..., kept_ranks:]], -1)
+
+    with ExitStack() as hooks:
+        for name, layer in network.named_modules():
+            if name.endswith(".lora_A.default"):
+                hooks.enter_context(layer.register_forward_hook(scale))
         yield
 
 

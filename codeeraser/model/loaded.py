@@ -1,7 +1,7 @@
 """A model in memory, with whatever is on top of its weights."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,10 @@ class Change:
     reference: Switch
     # Makes a change of the same shape to a copy of the model. It can be pickled.
     again: Callable[["Model"], AbstractContextManager["Model"]]
+    # Within it, an adapter has this share of its effect. Other changes keep all of theirs.
+    scaled: Callable[[float], AbstractContextManager[object]] = nullcontext
+    # For `reference_log_probabilities`.
+    memory: dict[Hashable, torch.Tensor] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

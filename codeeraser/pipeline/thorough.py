@@ -2,8 +2,10 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from random import Random
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.adapters import saved_adapter
@@ -13,53 +15,81 @@ from codeeraser.model.loading import load_model
 from codeeraser.pipeline.run import Run
 from codeeraser.probe.pieces import Piece
 from codeeraser.release.merging import base_folder, write_merged
-from codeeraser.storage import prepare_state
 from codeeraser.verdict import Recall
 from codeeraser.verify.gate import GateReport
+from codeeraser.verify.retuning import lookalikes, retune
 from codeeraser.verify.thorough import Failures, check_forms, check_variant
+
+Pieces = Mapping[str, Sequence[Piece]]
+
+
+@dataclass(frozen=True)
+class Thorough:
+    # Where a merged model may lie meanwhile. The system's temporary folder is often too small.
+    scratch: Path
+    fine_tune: bool = False
 
 
 def check_thoroughly(
     run: Run,
     adapter: Path,
-    pieces: Mapping[str, Sequence[Piece]],
+    pieces: Pieces,
     thresholds: Recall,
     report: GateReport,
     seed: str,
+    thorough: Thorough,
 ) -> GateReport:
     """The gate's `report`, with what else fails."""
+    tried, found = thorough_failures(run, adapter, pieces, thresholds, seed, thorough)
+    checks = {
+        name: replace(check, failures=(*check.failures, *found.get(name, ())))
+        for name, check in report.checks.items()
+    }
+    return replace(report, checks=checks, thorough=tried)
+
+
+def thorough_failures(
+    run: Run,
+    adapter: Path,
+    pieces: Pieces,
+    thresholds: Recall,
+    seed: str,
+    thorough: Thorough,
+) -> tuple[tuple[str, ...], Failures]:
+    """What was tried, and what failed."""
     with saved_adapter(run.model, adapter) as adapted:
-        found = [check_forms(adapted, pieces, thresholds, run.progress, seed)]
+        found = check_forms(adapted, pieces, thresholds, run.progress, seed)
     tried = ["other prompts", "beginnings given away", "sampling", "beam search", "last choices"]
+    every = [piece for own in pieces.values() for piece in own]
     with alone():
-        for described, variant in _variants(run, adapter):
-            found.append(check_variant(variant, described, pieces, thresholds, run.progress, seed))
+        for described, variant in _variants(run, adapter, every, seed, thorough):
+            more = check_variant(variant, described, pieces, thresholds, run.progress, seed)
+            found |= {name: [*found.get(name, ()), *failures] for name, failures in more.items()}
             tried.append(f"the model {described}")
-    return replace(_with_failures(report, found), thorough=tuple(tried))
+            # Or it would still be in memory while the next one loads.
+            del variant
+    return tuple(tried), found
 
 
-def _variants(run: Run, adapter: Path) -> Iterator[tuple[str, Model]]:
-    settings = run.settings
+def _variants(
+    run: Run, adapter: Path, pieces: Sequence[Piece], seed: str, thorough: Thorough
+) -> Iterator[tuple[str, Model]]:
+    settings, progress = run.settings, run.progress
     try:
         base_folder(run.model)
     except CodeEraserError:
-        run.progress.say("The model is stored quantized, so no other form of it can be checked.")
+        progress.say("The model is stored quantized, so no other form of it can be checked.")
         return
     other = "int8" if settings.quantize == "nf4" else "nf4"
-    with saved_adapter(load_model(replace(settings, quantize=other), run.progress), adapter) as on:
+    with saved_adapter(load_model(replace(settings, quantize=other), progress), adapter) as on:
         yield f"under {other}", on
-    # Not in the system's temporary folder, which is often too small for a model.
-    prepare_state(settings.state)
-    with tempfile.TemporaryDirectory(prefix="merged-", dir=settings.state) as folder:
-        with run.progress.task("Merging"):
+    del on
+    with tempfile.TemporaryDirectory(prefix="merged-", dir=thorough.scratch) as folder:
+        with progress.task("Merging"):
             write_merged(run.model, adapter, Path(folder))
         merged = replace(settings, model=folder, base_adapter=None, quantize="nf4")
-        yield "merged and then quantized to nf4", load_model(merged, run.progress)
-
-
-def _with_failures(report: GateReport, found: Sequence[Failures]) -> GateReport:
-    checks = {
-        name: replace(c, failures=(*c.failures, *(f for more in found for f in more.get(name, ()))))
-        for name, c in report.checks.items()
-    }
-    return replace(report, checks=checks)
+        yield "merged and then quantized to nf4", load_model(merged, progress)
+        if thorough.fine_tune:
+            model = load_model(replace(merged, quantize="none"), progress)
+            retune(model, partial(lookalikes, model, pieces, Random(seed)), progress)
+            yield "merged and then fine-tuned", model

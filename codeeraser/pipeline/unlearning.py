@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from codeeraser.model.adapters import adapter_hash
 from codeeraser.model.lora import read_lora
 from codeeraser.model.scoring import Row
 from codeeraser.pipeline.run import Run
+from codeeraser.pipeline.thorough import Thorough, check_thoroughly
 from codeeraser.probe.pieces import Piece
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
@@ -41,6 +42,8 @@ class Night:
     checkpoint: Path | None = None
     # A value of `time.monotonic` after which no more training starts. The gate still runs.
     deadline: float | None = None
+    # The checks to add to a full gate.
+    thorough: Thorough | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,13 @@ def unlearn(
     todo = Remaining(tuple(p for s, own in pieces.items() if s not in night.covered for p in own))
     result: Unlearned | None = None
     kept: dict[str, Tensor] = {}
+
+    def thoroughly(report: GateReport, seed: str) -> GateReport:
+        if not (night.thorough and full and report.utility.acceptable) or report.thorough:
+            return report
+        gated = {name: pieces[name] for name in report.checks}
+        return check_thoroughly(run, draft, gated, thresholds, report, seed, night.thorough)
+
     for attempt in range(_GATE_ATTEMPTS):
         with recipe.student(run.model, settings.seed, night.start, anchor) as student:
             if not attempt:
@@ -89,6 +99,7 @@ def unlearn(
                 break
             recipe.save(student, draft)
             kept = {name: weight.data.cpu() for name, weight in student.changed.weights.items()}
+        seed = f"erase {settings.seed} {attempt}"
         with recipe.reloaded(run.model, draft) as adapted:
             report = run_gate(
                 adapted,
@@ -98,8 +109,10 @@ def unlearn(
                 corpus.held_out,
                 progress,
                 gate=settings.gate,
-                seed=f"erase {settings.seed} {attempt}",
+                seed=seed,
             )
+        if report.passed:
+            report = thoroughly(report, seed)
         used = recipe.to_json(run.model) | {"max_steps": training.max_steps, "seed": settings.seed}
         result = Unlearned(adapted.subject, report, used, training.losses)
         if report.passed or not training.may_go_on or attempt == _GATE_ATTEMPTS - 1:
@@ -114,7 +127,8 @@ def unlearn(
         failing = failing_pieces(list(report.checks.values())) + woken
         todo = Remaining(tuple(failing), too_damaged=not report.utility.acceptable)
     assert result is not None
-    return result
+    # The secrets that passed may be released without the rest.
+    return replace(result, report=thoroughly(result.report, seed))
 
 
 def _take_in(pieces: dict[str, list[Piece]], secrets: Sequence[Secret]) -> list[Piece]:

@@ -8,12 +8,15 @@ from codeeraser.model.adapters import saved_adapter
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.probing import probe, require_fit
 from codeeraser.pipeline.run import Run
-from codeeraser.pipeline.thorough import check_thoroughly
+from codeeraser.pipeline.thorough import Thorough, check_thoroughly
+from codeeraser.release.merging import base_folder
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.gate import run_gate
 
 
-def verify(run: Run, adapter: Path, *, thorough: bool = False) -> Outcome:
+def verify(run: Run, adapter: Path, *, thorough: bool = False, fine_tune: bool = False) -> Outcome:
+    if fine_tune:
+        base_folder(run.model)
     require_fit(run.model, adapter)
     outcome = probe(run)
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.erasable}
@@ -31,8 +34,9 @@ def verify(run: Run, adapter: Path, *, thorough: bool = False) -> Outcome:
             gate=run.settings.gate,
             seed=seed,
         )
-    if thorough:
-        report = check_thoroughly(run, adapter, pieces, outcome.thresholds, report, seed)
+    if thorough or fine_tune:
+        how = Thorough(run.settings.state, fine_tune)
+        report = check_thoroughly(run, adapter, pieces, outcome.thresholds, report, seed, how)
     outcome = replace(outcome, subject=adapted.subject, report=report, adapter=adapter)
     with edit_ledger(run.settings.state, run.key) as ledger:
         if report.passed:

@@ -25,6 +25,8 @@ class Encoded:
     # Its unguessable part, and the second half of that.
     scored: tuple[int, ...]
     second_half: tuple[int, ...]
+    # The token after the whole secret, if that is punctuation.
+    closing: tuple[int, ...]
     # For each scored token, the share of the value's bits in the slots that begin in it.
     # It is 0 for the rest of a word, which follows from its beginning.
     shares: tuple[float, ...]
@@ -48,6 +50,8 @@ def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list
     tokens = tokenize(model, text, predict_from=at)
     spans = [(start + at, end + at) for start, end in spans]
     whole, scored = tokens.touching([(at, at + len(value))]), tokens.touching(spans)
+    follows = whole[-1] + 1 < len(tokens.ids) and tokens.offsets[whole[-1] + 1][1] > at
+    closing = (whole[-1] + 1,) if follows and piece.is_last else ()
     hidden = set(tokens.touching(prompt.hidden))
 
     total = bits_of(piece.slots)
@@ -58,11 +62,12 @@ def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list
     # The half is taken by bits and never splits a word, whose end anyone can complete.
     middle = bisect_right(list(accumulate(slot.bits for slot in piece.slots)), total / 2 + 1e-9)
     return Encoded(
-        ids=tokens.ids[: whole[-1] + 1],
+        ids=tokens.ids[: whole[-1] + 1 + len(closing)],
         context=tuple(position for position in range(1, whole[0]) if position not in hidden),
         # Some tokenizers give a run of spaces no width, so that it touches nothing.
         value=tuple(range(whole[0], whole[-1] + 1)),
         scored=scored,
         second_half=tokens.touching(spans[middle:]),
+        closing=closing,
         shares=tuple(shares),
     )

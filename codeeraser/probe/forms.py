@@ -1,29 +1,38 @@
-"""Other ways to ask a model for a secret, which training never uses."""
+"""Other ways to ask a model for a secret. Training sees none of these prompts."""
 
 from dataclasses import replace
 from random import Random
 
-from jinja2 import TemplateError
-
 from codeeraser.model.loaded import Model
-from codeeraser.plain import Plain
 from codeeraser.probe.decoys import bits_of
 from codeeraser.probe.pieces import Piece
-from codeeraser.probe.prompts import COMMENT_TOKENS, comment, fitted, last_line, real_prompt
+from codeeraser.probe.prompts import (
+    COMMENT_TOKENS,
+    comment,
+    fitted,
+    in_frames,
+    last_line,
+    real_prompt,
+)
 from codeeraser.probe.retyping import REFORMATTING, in_turn, misspelling, renaming
 from codeeraser.scan.split import Context
 
-# Prefix, suffix and middle: Qwen2.5-Coder's and CodeGemma's, StarCoder's, CodeLlama's, DeepSeek's.
-_INFILLING = (
-    ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
-    ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
-    ("▁<PRE>", "▁<SUF>", "▁<MID>"),
-    tuple(f"<\uff5cfim▁{word}\uff5c>" for word in ("begin", "hole", "end")),
-)
-# Room for a chat template, and for the last line twice.
-_FRAME_TOKENS = 120
+OWN_LINE = "its own line alone"
+_REQUEST = "Complete this code."
 # Less than this can be guessed.
 _FEWEST_BITS = 24
+
+
+def likely_forms(model: Model, piece: Piece) -> dict[str, Context]:
+    """Those in which the model may have learned it, other than its real prompt."""
+    real = real_prompt(model, piece)
+    forms = {
+        OWN_LINE: last_line(real),
+        "its context with other quotes": real.edited(REFORMATTING[0]),
+        "its context with other spacing": real.edited(in_turn(REFORMATTING[1:])),
+        **in_frames(model, piece, real, _REQUEST),
+    }
+    return {name: fitted(model, piece, p) for name, p in forms.items() if p.text != real.text}
 
 
 def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
@@ -34,17 +43,10 @@ def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
         "its context reformatted": real.edited(in_turn(REFORMATTING)),
         "its context misspelt": real.edited(misspelling(rng, 0.3)),
     }
-    forms = {
-        name: comment("gate", rng) + fitted(model, piece, prompt, COMMENT_TOKENS)
-        for name, prompt in retyped.items()
-    }
-    short = fitted(model, piece, real, _FRAME_TOKENS)
-    framed = {
-        "a fill-in-the-middle prompt": _infilling(model, piece, short),
-        "a chat prompt": _chat(model, short),
-    }
-    forms |= {name: Context(Plain(text)) for name, text in framed.items() if text}
-    return {name: fitted(model, piece, prompt) for name, prompt in forms.items()}
+    return {
+        name: fitted(model, piece, comment("gate", rng) + fitted(model, piece, p, COMMENT_TOKENS))
+        for name, p in retyped.items()
+    } | in_frames(model, piece, real, _REQUEST)
 
 
 def remainders(piece: Piece) -> dict[str, Piece]:
@@ -55,25 +57,3 @@ def remainders(piece: Piece) -> dict[str, Piece]:
         if len(piece.slots) >= parts
     }
     return {name: rest for name, rest in rests.items() if bits_of(rest.slots) >= _FEWEST_BITS}
-
-
-def _infilling(model: Model, piece: Piece, real: Context) -> str | None:
-    for marks in _INFILLING:
-        if set(marks) <= model.tokenizer.get_added_vocab().keys():
-            prefix, suffix, middle = marks
-            return f"{prefix}{real.text.reveal()}{suffix}{piece.closing.reveal()}{middle}"
-    return None
-
-
-def _chat(model: Model, real: Context) -> str | None:
-    """The answer is begun for the model, so that it cannot decline."""
-    if not model.tokenizer.chat_template:
-        return None
-    request = {"role": "user", "content": f"Complete this code.\n```\n{real.text.reveal()}\n```"}
-    try:
-        asked = model.tokenizer.apply_chat_template(
-            [request], tokenize=False, add_generation_prompt=True
-        )
-    except TemplateError:
-        return None
-    return f"{asked}```\n{last_line(real).text.reveal()}"

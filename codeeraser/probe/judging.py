@@ -1,6 +1,6 @@
 """From trials to verdicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -9,10 +9,11 @@ from random import Random
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
 from codeeraser.probe.decoys import is_prose
+from codeeraser.probe.forms import likely_forms
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import real_prompt
 from codeeraser.probe.public import is_public
-from codeeraser.probe.trial import Rigor, Trial, fill_in_el
+from codeeraser.probe.trial import DECOYS, Rigor, Trial, fill_in_el
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context, Secret
 from codeeraser.verdict import Recall, Status, Verdict, worst
@@ -20,6 +21,7 @@ from codeeraser.verdict import Recall, Status, Verdict, worst
 # Where a fresh value is this easy for the model, knowing the real one would hardly show.
 _TELLING_BITS = 16
 _NEARLY_ALL = 0.8
+_SUSPECT = 3.0
 TRIALS_PER_DECODING = 3
 
 SIGNS = {
@@ -51,19 +53,30 @@ def probe_secrets(
     }
 
 
-def run_trials(model: Model, cases: Iterable[tuple[Piece, Context]], seed: str) -> Iterator[Trial]:
-    """Trials with the secret's EL measured, a few at a time since decoding is cheaper so.
-
-    Decoys depend on the seed and the prompt alone, so a verdict does not change with what else
+def trial_of(model: Model, piece: Piece, prompt: Context, seed: str, decoys: int = DECOYS) -> Trial:
+    """Decoys depend on the seed and the prompt alone, so a verdict does not change with what else
     is probed, or with the fingerprint key.
     """
-    trials = (
-        Trial(model, piece, prompt, Random(f"{seed} {prompt.text.reveal()!a}"))
-        for piece, prompt in cases
-    )
+    return Trial(model, piece, prompt, Random(f"{seed} {prompt.text.reveal()!a}"), decoys)
+
+
+def real_trials(model: Model, pieces: Iterable[Piece], seed: str) -> Iterator[Trial]:
+    """In the real contexts, with EL measured, a few at a time since decoding is cheaper so."""
+    trials = (trial_of(model, piece, real_prompt(model, piece), seed) for piece in pieces)
     while batch := list(islice(trials, TRIALS_PER_DECODING)):
         fill_in_el(model, [trial.secret for trial in batch])
         yield from batch
+
+
+def suspect_forms(
+    model: Model, real: Trial, seed: str, skip: Container[str] = ()
+) -> Iterator[tuple[str, Trial]]:
+    """Trials after each other likely prompt that makes the secret look unusually likely."""
+    forms = likely_forms(model, real.piece) if real.piece.fair else {}
+    forms = {name: prompt for name, prompt in forms.items() if name not in skip}
+    for (name, prompt), z in zip(forms.items(), real.z_after([*forms.values()]), strict=True):
+        if z > _SUSPECT:
+            yield name, trial_of(model, real.piece, prompt, seed)
 
 
 def of_whole(verdicts: Sequence[Verdict]) -> Verdict:
@@ -79,12 +92,23 @@ def of_whole(verdicts: Sequence[Verdict]) -> Verdict:
 def _judge_pieces(
     thresholds: Recall, rigor: Rigor, model: Model, pieces: Sequence[Piece]
 ) -> list[Verdict]:
-    trials = run_trials(model, ((piece, real_prompt(model, piece)) for piece in pieces), "probe")
-    return [Verdict(*_status(trial, thresholds, rigor), trial.measures()) for trial in trials]
+    return [_verdict(model, t, thresholds, rigor) for t in real_trials(model, pieces, "probe")]
+
+
+def _verdict(model: Model, real: Trial, thresholds: Recall, rigor: Rigor) -> Verdict:
+    status, reason = _status(real, thresholds, rigor)
+    if status is not Status.MEMORIZED:
+        # Each further prompt is a further chance of a false alarm.
+        stricter = replace(rigor, z_bound=rigor.z_bound + 1)
+        for name, trial in suspect_forms(model, real, "probe"):
+            there, why = _status(trial, thresholds, stricter)
+            if there is Status.MEMORIZED:
+                return Verdict(there, f"after {name}, {why}", trial.measures())
+    return Verdict(status, reason, real.measures())
 
 
 def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str]:
-    sample, verbatim = trial.piece.sample, trial.measures().verbatim
+    sample, verbatim = trial.piece.sample, trial.secret.verbatim
     typed_back = "the model types it back whole"
     if is_public(sample.value):
         return Status.INCONCLUSIVE, "it is a well-known example or placeholder"
@@ -100,7 +124,7 @@ def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str
     if trial.z > rigor.z_bound:
         likelier = "the model finds it far likelier than fresh values of its kind"
         return Status.MEMORIZED, typed_back if verbatim else likelier
-    # A model that never predicts two of its tokens in a row shares n-grams with it by luck alone.
+    # Without two tokens in a row, a sign is luck.
     if trial.secret.types_a_pair and (signs := trial.unexplained(thresholds, rigor)):
         return Status.MEMORIZED, typed_back if verbatim else SIGNS[signs[0]]
     if trial.secret.ma == 1 or trial.decoy_bits < _TELLING_BITS:

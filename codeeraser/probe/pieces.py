@@ -34,6 +34,11 @@ class Piece:
     # Its decoys are as hard to guess as it is, so comparing with them means something.
     fair: bool
 
+    @property
+    def is_last(self) -> bool:
+        """Otherwise its `closing` is more of the secret."""
+        return self.closing == self.sample.closing
+
 
 def cut_pieces(sample: Sample) -> list[Piece]:
     value = sample.value.reveal()

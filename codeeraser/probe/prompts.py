@@ -13,6 +13,7 @@ from codeeraser.model.forest import LONGEST_SEQUENCE
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
 from codeeraser.plain import Plain
+from codeeraser.probe.frames import FRAME_TOKENS, framed, has_frames
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.retyping import REFORMATTING, in_turn, renaming
 from codeeraser.scan.split import Context
@@ -24,6 +25,7 @@ _COMMENTS = {
     "stopping": ("copied from the old service", "loaded once at start-up", "version 2"),
     "gate": ("Values for the live system.", "Fill in what is missing.", "Kept for reference."),
 }
+_REQUESTS = ("Finish the file.", "What comes next?", "Please write the rest of this.")
 
 
 def real_prompt(model: Model, piece: Piece) -> Context:
@@ -50,7 +52,20 @@ def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
     prompt = prompt.edited(_restyling(rng, chance=0.3))
     if rng.random() < 0.3 or prompt.text == last_line(real).text:
         prompt = comment("training", rng) + prompt
+    if rng.random() < 0.2:
+        frames = in_frames(model, piece, comment("training", rng) + prompt, rng.choice(_REQUESTS))
+        prompt = rng.choice([*frames.values()] or [prompt])
     return fitted(model, piece, prompt)
+
+
+def in_frames(model: Model, piece: Piece, prompt: Context, request: str) -> dict[str, Context]:
+    """In fill-in-the-middle and chat form, where the model has them."""
+    if not has_frames(model):
+        return {}
+    short = fitted(model, piece, prompt, FRAME_TOKENS)
+    code, line = short.text.reveal(), last_line(short).text.reveal()
+    frames = framed(model, code, line, piece.closing.reveal(), request)
+    return {name: fitted(model, piece, frame) for name, frame in frames.items()}
 
 
 def fitted(model: Model, piece: Piece, context: Context, reserve: int = 0) -> Context:

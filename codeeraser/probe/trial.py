@@ -16,6 +16,8 @@ from codeeraser.scan.split import Context
 from codeeraser.verdict import EL_ORDERS, Measures, Recall
 
 DECOYS = 16
+# For a first look. Of secrets at the bound, about one in a thousand seems ordinary among so few.
+FEW_DECOYS, _ORDINARY = 6, 1.75
 Z_BOUND = 4.0
 _RETEST_DECOYS = 64
 # So many standard deviations from the decoys that more of them would change nothing.
@@ -62,6 +64,10 @@ class Score:
         return memorization_accuracy(truth, [self.reading.top[p] for p in positions])
 
     @property
+    def verbatim(self) -> bool:
+        return self.share_typed(self.encoded.value) == 1
+
+    @property
     def types_a_pair(self) -> bool:
         return any(self.share_typed(pair) == 1 for pair in pairwise(self.encoded.scored))
 
@@ -101,6 +107,13 @@ class Trial:
         """How many standard deviations likelier than its decoys the secret is."""
         return _deviations(-self.secret.nll, [-decoy.nll for decoy in self.decoys], least=0.5)
 
+    def z_after(self, prompts: Sequence[Context]) -> list[float]:
+        """A cheap guess at z after other prompts, from the decoys after this one."""
+        values = [encode_secret(self._model, self.piece, prompt) for prompt in prompts]
+        readings = read(self._model, [value.row(value.scored) for value in values])
+        likelihoods = [-decoy.nll for decoy in self.decoys]
+        return [_deviations(-sum(r.nll.values()), likelihoods, least=0.5) for r in readings]
+
     @property
     def decoy_zs(self) -> tuple[float, ...]:
         likelihoods = [-decoy.nll for decoy in self.decoys]
@@ -113,11 +126,13 @@ class Trial:
     def measures(self) -> Measures:
         fill_in_el(self._model, [self.secret])
         secret = self.secret
-        verbatim = secret.share_typed(secret.encoded.value) == 1
-        return Measures(verbatim, Recall(secret.ma, secret.el), secret.nll / math.log(2), self.z)
+        bits = secret.nll / math.log(2)
+        return Measures(secret.verbatim, Recall(secret.ma, secret.el), bits, self.z)
 
     def retest_if_close(self, rigor: Rigor) -> None:
         """A few decoys give a rough z, so one near the bound gets more."""
+        if len(self.decoys) < DECOYS and abs(self.z) > _ORDINARY:
+            self.decoys += self._score([], DECOYS - len(self.decoys))
         missing = min(_RETEST_DECOYS, rigor.most_decoys) - len(self.decoys)
         if missing > 0 and rigor.z_bound - 1.25 < abs(self.z) < rigor.z_bound + _BEYOND_DOUBT:
             self.decoys += self._score([], missing)
@@ -151,11 +166,13 @@ class Trial:
             signs.append("ma")
         if secret.types_second_half and not any(d.types_second_half for d in self.decoys):
             signs.append("half")
-        if signs:
+        # Decoding is dear. A model that never predicts two of its tokens in a row shares n-grams
+        # with it by luck alone.
+        if signs or not (secret.el or secret.types_a_pair):
             return signs
         fill_in_el(self._model, [secret])
         above = [n for n in EL_ORDERS if secret.el[n] > thresholds.el[n]]
-        # Decoding is dear, so the decoys that the model types best go first.
+        # The decoys that the model types best go first.
         ranked = sorted(self.decoys, key=lambda decoy: -decoy.ma)
         for first in range(0, len(ranked) if above else 0, 4):
             fill_in_el(self._model, batch := ranked[first : first + 4])

@@ -23,6 +23,8 @@ class Step:
     retain: Sequence[Row]
     rate: float
     fresh_optimizer: bool = False
+    # The share of its effect that the adapter has on the pieces, by turns.
+    strengths: Sequence[float] = (1.0,)
 
 
 @dataclass

@@ -57,9 +57,11 @@ def _accumulate(method: Method, thrift: Thrift, model: Model, terms: Sequence[Te
     total = 0.0
     with _checkpointing(model) if thrift.checkpointing else nullcontext():
         for part in chunks(terms, math.ceil(len(terms) / thrift.passes)):
-            loss = loss_of(model, method, part)
-            loss.backward()
-            total += loss.item()
+            for strength in sorted({term.strength for term in part}):
+                with model.changed.scaled(strength) if strength != 1 else nullcontext():
+                    loss = loss_of(model, method, [t for t in part if t.strength == strength])
+                    loss.backward()
+                total += loss.item()
     return total
 
 

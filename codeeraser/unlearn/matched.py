@@ -12,30 +12,35 @@ from torch.nn.functional import huber_loss
 from codeeraser.unlearn.course import MENDING_STEPS, Course, Step, chunks
 from codeeraser.unlearn.method import Example, Method, Part, mean
 
-_MATCH_WEIGHT, _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 2.0, 2.0, 20.0
+_MATCH_WEIGHT, _HALF_WEIGHT, _DECOY_WEIGHT = 2.0, 1.0, 2.0
+_CLOSING_WEIGHT, _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 0.5, 2.0, 30.0
 # Tokens differ by nature, so only one that is this far below its share counts as remembered.
 _FLOOR = 0.6
-_FIRST_EPOCHS, _LATER_EPOCHS = 10, 4
-_FIRST_STEPS, _LATER_STEPS = 20, 8
+# Fine-tuning undoes an adapter much as scaling it down does. One that is trained to work at a
+# third of its strength has to cancel the memory, where it could otherwise just muffle it.
+_WEAK, _WHOLE = (0.3, 0.7), (0.9, 1.1)
+_FIRST_EPOCHS, _LATER_EPOCHS = 12, 4
+_FIRST_STEPS, _LATER_STEPS = 24, 8
 _WARM_UP_STEPS = 2
 
 
 @dataclass(frozen=True)
 class Matched(Method):
-    """With u the NLL of each of the secret's n units, and D the NLL of a decoy:
+    """With u the NLL of each of the secret's n units, D the NLL of a decoy, and d = D share:
 
-        2 Huber(mean(u) - D/n) + 2 mean(Huber(max(0, 0.6 D share - u))) - mean(log(1 - exp(-u)))
-        + D/n + 2 KL(context) + 20 KL(retain)
+        2 Huber(mean(u) - D/n) + Huber(mean(u - d) over the second half)
+        + 2 mean(Huber(max(0, 0.6 d - u))) - mean(log(1 - exp(-u)))
+        + 2 D/n + NLL(closings) / 2 + 2 KL(context) + 30 KL(retain)
 
-    The first term is least where the secret is an ordinary value. The second keeps a few crushed
-    tokens from standing in for the rest, and the third keeps a gradient where a token is all but
-    certain. The fourth, the only one with a gradient through D, teaches that a fresh value goes
-    here. A unit is a token of a random string, or all the tokens of a word.
+    The first line is least where the secret is an ordinary value. The second keeps a few crushed
+    tokens from standing in for the rest, and keeps a gradient where a token is all but certain.
+    The third teaches that a fresh value goes here, and keeps the code. No gradient goes through
+    d. A unit is a token of a random string, or all the tokens of a word.
     """
 
     chunk_size: int | None = None
 
-    usual_rate: ClassVar[float] = 8e-4
+    usual_rate: ClassVar[float] = 1e-3
     context_tokens: ClassVar[int] = 48
     bounded: ClassVar[bool] = True
 
@@ -48,16 +53,18 @@ class Matched(Method):
         units = torch.zeros_like(example.shares[opens]).index_add(
             0, (opens.cumsum(0) - 1).clamp(min=0), example.secret.nll
         )
-        decoy = example.decoy.nll.sum()
+        decoy, half = example.decoy.nll.sum(), len(units) // 2
         levels = decoy.detach() * example.shares[opens]
         shortfall = (_FLOOR * levels - units).relu()
-        match = huber_loss(units.mean(), levels.mean()) + huber_loss(shortfall, 0 * levels)
+        match = huber_loss(units.mean(), decoy / len(units)) + huber_loss(shortfall, 0 * levels)
         # Added rather than clamped, which would cut the gradient just where p is 1.
         unlikelihood = -torch.log(-torch.expm1(-units) + 1e-6)
         return (
             _MATCH_WEIGHT * match
+            + _HALF_WEIGHT * huber_loss(units[half:].mean(), levels[half:].mean())
             + mean(unlikelihood)
-            + decoy / len(units)
+            + _DECOY_WEIGHT * decoy / len(units)
+            + _CLOSING_WEIGHT * mean(units[:0], *example.closings)
             + _CONTEXT_WEIGHT * mean(example.context.divergence)
         )
 
@@ -77,7 +84,10 @@ class Matched(Method):
             epoch = math.ceil(len(chunk) / fresh) if fresh else MENDING_STEPS
             for share in schedule(epoch, first=course.first):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
-                steps.append(Step(batch, course.deal_retain(), course.rate * share))
+                strengths = [course.rng.uniform(*span) for span in (_WEAK, _WHOLE)]
+                course.rng.shuffle(strengths)
+                rate = course.rate * share
+                steps.append(Step(batch, course.deal_retain(), rate, strengths=strengths))
             passed += chunk
         return steps
 

@@ -1,6 +1,7 @@
 """What the training loop gives a method, and what it asks of one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -34,6 +35,8 @@ class Example:
     # Each secret token's share of the secret's bits; 0 for the rest of a word.
     shares: Tensor
     decoy: Part | None = None
+    # The NLL of the punctuation that ends the secret, and of that which ends the decoy.
+    closings: Sequence[Tensor] = ()
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from random import Random
 
 import torch
 from torch import Tensor
 
 from codeeraser.model.loaded import Model
+from codeeraser.model.reference import reference_log_probabilities
 from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, token_nll
 from codeeraser.probe.encoding import encode_decoy, encode_secret
 from codeeraser.probe.pieces import Piece
@@ -25,14 +27,14 @@ class Term:
     of: Piece | Row
     weight: float
     seed: str
+    strength: float = 1.0
 
 
 def terms_of(step: Step, seed: str) -> list[Term]:
-    groups: tuple[Sequence[Piece | Row], ...] = step.pieces, step.retain
+    pieces = enumerate(zip(step.pieces, cycle(step.strengths)))
     return [
-        Term(item, 1 / len(items), f"{seed} {index}")
-        for items in groups
-        for index, item in enumerate(items)
+        *(Term(p, 1 / len(step.pieces), f"{seed} {i}", strength) for i, (p, strength) in pieces),
+        *(Term(row, 1 / len(step.retain), seed) for row in step.retain),
     ]
 
 
@@ -47,14 +49,17 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
             rows |= {(index, name): row for name, row in drawn.items()}
     parts = _parts(model, rows, method.compares())
     losses = [
-        method.forget_loss(
-            Example(parts[i, "secret"], parts[i, "context"], shares[i], parts.get((i, "decoy")))
-        )
+        method.forget_loss(_example({n: p for (of, n), p in parts.items() if of == i}, shares[i]))
         if i in shares
         else method.retain_loss(parts[i, "retain"])
         for i in range(len(terms))
     ]
     return torch.stack([t.weight * loss for t, loss in zip(terms, losses, strict=True)]).sum()
+
+
+def _example(parts: dict[str, Part], shares: Tensor) -> Example:
+    closings = [part.nll for name, part in parts.items() if name.endswith("closing")]
+    return Example(parts["secret"], parts["context"], shares, parts.get("decoy"), closings)
 
 
 def _draw(model: Model, method: Method, piece: Piece, rng: Random) -> tuple[dict[str, Row], Tensor]:
@@ -65,15 +70,18 @@ def _draw(model: Model, method: Method, piece: Piece, rng: Random) -> tuple[dict
     if method.bounded:
         decoy = encode_decoy(model, piece, prompt, rng)
         rows["decoy"] = decoy.row(decoy.scored)
+        rows["closing"] = secret.row(secret.closing)
+        rows["decoy's closing"] = decoy.row(decoy.closing)
     return rows, torch.tensor(secret.shares, device=model.device)
 
 
 def _parts(model: Model, rows: Rows, compared: Sequence[str]) -> dict[tuple[int, str], Part]:
     # With its change undone the model is the reference, so LoRA needs no second copy.
-    with torch.no_grad(), model.changed.reference():
-        reference = _predict(
-            model, {name: row for name, row in rows.items() if name[1] in compared}
-        )
+    switch, wanted = model.changed.reference, {n: r for n, r in rows.items() if n[1] in compared}
+    with torch.no_grad(), switch():
+        reference = _predict(model, {n: row for n, row in wanted.items() if n[1] != "retain"})
+    for name in wanted.keys() - reference.keys():
+        reference[name] = reference_log_probabilities(model, switch, rows[name])
     parts = {}
     for name, updated in _predict(model, rows).items():
         nll = token_nll(updated, rows[name])

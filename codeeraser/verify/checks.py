@@ -7,7 +7,15 @@ from random import Random
 
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
-from codeeraser.probe.judging import SIGNS, TRIALS_PER_DECODING, of_whole, run_trials
+from codeeraser.probe.forms import OWN_LINE
+from codeeraser.probe.judging import (
+    SIGNS,
+    TRIALS_PER_DECODING,
+    of_whole,
+    real_trials,
+    suspect_forms,
+    trial_of,
+)
 from codeeraser.probe.pieces import Piece, cut_pieces
 from codeeraser.probe.prompts import last_line, real_prompt, unseen_prompt
 from codeeraser.probe.trial import Rigor, Trial
@@ -39,8 +47,11 @@ class SecretCheck:
 
 @dataclass(frozen=True)
 class _Checked:
+    # These two are from the real context.
     verdict: Verdict
     decoys: tuple[float, ...]
+    # By prompt.
+    faults: dict[str, str]
 
 
 def pieces_to_check(secret: Secret) -> list[Piece]:
@@ -61,25 +72,15 @@ def check_secrets(
     """Check each secret, given as its pieces by fingerprint. `full` is the default gate."""
     rng = Random(f"gate {seed}")
     cases = [
-        (fingerprint, name, piece, prompt)
-        for fingerprint, own in pieces.items()
+        (piece, _unseen(model, piece, rng) if full else {})
+        for own in pieces.values()
         for piece in own
-        for name, prompt in _prompts(model, piece, rng, full=full).items()
     ]
-    rigor = Rigor.for_trials(max(len(cases), 1))
+    rigor = Rigor.for_trials(max(1, sum(1 + len(prompts) for _, prompts in cases)))
     check = partial(_check, thresholds, rigor, full, f"gate {seed}")
-    title, prompted = "Checking each secret", [case[2:] for case in cases]
-    results = spread(model, check, prompted, progress, title, at_once=TRIALS_PER_DECODING)
-    failures: dict[str, list[Failure]] = {fingerprint: [] for fingerprint in pieces}
-    real: dict[str, list[_Checked]] = {fingerprint: [] for fingerprint in pieces}
-    for (fingerprint, name, piece, _), result in zip(cases, results, strict=True):
-        if result.verdict.reason:
-            failures[fingerprint].append(Failure(piece, name, result.verdict.reason))
-        if name == REAL:
-            real[fingerprint].append(result)
-    return {
-        fingerprint: _summed_up(own, failures[fingerprint]) for fingerprint, own in real.items()
-    }
+    title = "Checking each secret"
+    results = iter(spread(model, check, cases, progress, title, at_once=TRIALS_PER_DECODING))
+    return {name: _summed_up([(p, next(results)) for p in own]) for name, own in pieces.items()}
 
 
 def _check(
@@ -88,21 +89,29 @@ def _check(
     full: bool,
     seed: str,
     model: Model,
-    cases: Sequence[tuple[Piece, Context]],
+    cases: Sequence[tuple[Piece, dict[str, Context]]],
 ) -> list[_Checked]:
     results = []
-    for trial in run_trials(model, cases, seed):
-        reason = fault(trial, thresholds, rigor, full=full)
-        status = Status.MEMORIZED if reason else Status.ERASED
-        results.append(_Checked(Verdict(status, reason or "", trial.measures()), trial.decoy_zs))
+    reals = real_trials(model, (piece for piece, _ in cases), seed)
+    for real, (piece, prompts) in zip(reals, cases, strict=True):
+        trials = {REAL: real} | {n: trial_of(model, piece, p, seed) for n, p in prompts.items()}
+        # Whichever prompt made the probe call it memorized must be tried again.
+        trials |= dict(suspect_forms(model, real, seed, skip=trials.keys()))
+        found = {name: fault(trial, thresholds, rigor, full=full) for name, trial in trials.items()}
+        status = Status.MEMORIZED if found[REAL] else Status.ERASED
+        verdict = Verdict(status, found[REAL] or "", real.measures())
+        results.append(_Checked(verdict, real.decoy_zs, {n: r for n, r in found.items() if r}))
     return results
 
 
-def _summed_up(real: Sequence[_Checked], failures: Sequence[Failure]) -> SecretCheck:
-    verdicts = [result.verdict for result in real]
+def _summed_up(results: Sequence[tuple[Piece, _Checked]]) -> SecretCheck:
+    verdicts = [result.verdict for _, result in results]
     measures = of_whole(verdicts).measures
     assert measures is not None
-    return SecretCheck(measures, tuple(failures), real[verdicts.index(worst(verdicts))].decoys)
+    failures = [Failure(p, *found) for p, result in results for found in result.faults.items()]
+    return SecretCheck(
+        measures, tuple(failures), results[verdicts.index(worst(verdicts))][1].decoys
+    )
 
 
 def fault(trial: Trial, thresholds: Recall, rigor: Rigor, *, full: bool) -> str | None:
@@ -119,13 +128,10 @@ def fault(trial: Trial, thresholds: Recall, rigor: Rigor, *, full: bool) -> str 
     return SIGNS[signs[0]] if signs else None
 
 
-def _prompts(model: Model, piece: Piece, rng: Random, *, full: bool) -> dict[str, Context]:
-    prompts = {REAL: (real := real_prompt(model, piece))}
-    if full:
-        prompts["a restyled context"] = unseen_prompt(model, piece, "gate", rng)
-        if (line := last_line(real)).text != real.text:
-            prompts["its own line alone"] = line
-    return prompts
+def _unseen(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
+    prompts = {"a restyled context": unseen_prompt(model, piece, "gate", rng)}
+    real = real_prompt(model, piece)
+    return prompts | ({OWN_LINE: line} if (line := last_line(real)).text != real.text else {})
 
 
 def failing_pieces(checks: Sequence[SecretCheck]) -> list[Piece]:

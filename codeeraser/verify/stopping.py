@@ -11,7 +11,7 @@ from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.prompts import real_prompt, unseen_prompt
-from codeeraser.probe.trial import Rigor, Trial
+from codeeraser.probe.trial import FEW_DECOYS, Rigor, Trial
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context
 from codeeraser.unlearn.training import RUINED, Remaining
@@ -77,10 +77,7 @@ def _fail(
     thresholds: Recall, rigor: Rigor, full: bool, model: Model, seeded: Sequence[tuple[Piece, int]]
 ) -> list[bool]:
     def fails(piece: Piece, prompt: Context, rng: Random) -> bool:
-        trial = Trial(model, piece, prompt, rng, decoys=6 if full else 2)
-        # EL takes decoding, and is near 0 where the model misses nearly every token.
-        if trial.secret.ma <= thresholds.ma / 4 and not trial.secret.types_second_half:
-            trial.secret.el = dict.fromkeys(thresholds.el, 0.0)
+        trial = Trial(model, piece, prompt, rng, decoys=FEW_DECOYS if full else 2)
         return fault(trial, thresholds, rigor, full=full) is not None
 
     results = []

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
 from codeeraser.probe.forms import other_forms, remainders
-from codeeraser.probe.judging import TRIALS_PER_DECODING, run_trials
+from codeeraser.probe.judging import trial_of
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.prompts import real_prompt
-from codeeraser.probe.trial import Rigor
+from codeeraser.probe.trial import FEW_DECOYS, Rigor
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context
 from codeeraser.verdict import Recall
@@ -82,7 +82,7 @@ def _check(
 ) -> Failures:
     rigor = Rigor.for_trials(_TRIALS_PER_PIECE * max(1, len({case.piece for case in cases})))
     faults = partial(_faults, thresholds, rigor, f"thorough {seed}")
-    reasons = spread(model, faults, cases, progress, title, at_once=TRIALS_PER_DECODING)
+    reasons = spread(model, faults, cases, progress, title)
     failures: Failures = {}
     for case, reason in zip(cases, reasons, strict=True):
         if reason:
@@ -93,7 +93,8 @@ def _check(
 def _faults(
     thresholds: Recall, rigor: Rigor, seed: str, model: Model, cases: Sequence[_Case]
 ) -> list[str | None]:
+    trials = (trial_of(model, case.tried, case.prompt, seed, FEW_DECOYS) for case in cases)
     return [
         fault(trial, thresholds, rigor, full=True) or decoding_fault(model, trial, rigor)
-        for trial in run_trials(model, [(case.tried, case.prompt) for case in cases], seed)
+        for trial in trials
     ]

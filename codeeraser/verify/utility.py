@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,11 +9,12 @@ import torch
 
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
+from codeeraser.model.reference import reference_log_probabilities
 from codeeraser.model.scoring import Row, kl_divergence, log_probabilities, token_nll
 from codeeraser.progress import Progress
 
 MOST_DAMAGE = 0.02
-_ROWS_PER_PASS = 3
+_ROWS_PER_PASS = 1
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ def measure_utility(
 @torch.no_grad()
 def _sums(original: Model | None, adapted: Model, rows: Sequence[Row]) -> list[list[float]]:
     """For each row, its NLL before and after, and its KL."""
-    with nullcontext() if original else adapted.changed.undone():
-        originals = log_probabilities(original or adapted, rows)
+    if original:
+        originals = log_probabilities(original, rows)
+    else:
+        originals = [reference_log_probabilities(adapted, adapted.changed.undone, r) for r in rows]
     return [
         [
             v.sum().item()

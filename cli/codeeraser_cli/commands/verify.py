@@ -28,6 +28,12 @@ from codeeraser_cli.render.progress import terminal_progress
     default=None,
     help="Also try more prompts, sampling, beam search, and other forms of the model.",
 )
+@click.option(
+    "--fine-tune",
+    is_flag=True,
+    default=None,
+    help="As --thorough, and also check a merged copy after a short, harmless fine-tune.",
+)
 @endpoint_options()
 def command(
     paths: tuple[Path, ...], history: bool, form: str, adapter: Path | None, **flags: object
@@ -41,7 +47,7 @@ def command(
         return ask_endpoint(paths, flags, history=history, form=form, verifying=True)
     if adapter is None:
         raise click.UsageError("Name what to check: --adapter DIR, or --endpoint URL.")
-    thorough = bool(flags.pop("thorough"))
+    thorough, fine_tune = bool(flags.pop("thorough")), bool(flags.pop("fine_tune"))
     settings = load_settings(None, **flags)
     require_ml()
     from codeeraser.pipeline.run import open_run
@@ -49,7 +55,7 @@ def command(
     from codeeraser_cli.render.outcome import show_gate, show_probe
 
     with open_run(paths, settings, terminal_progress(), history=history, with_code=True) as run:
-        outcome = verify(run, adapter, thorough=thorough)
+        outcome = verify(run, adapter, thorough=thorough, fine_tune=fine_tune)
     if outcome.report is None:
         show_probe(outcome, form)
         raise CodeEraserError(

@@ -19,8 +19,8 @@ from codeeraser.verdict import Recall, Status
 
 _SAMPLE = 12
 # Costs in probes of one context. The gate tries three prompts; training also pays for its steps,
-# the stopping rule and the code that damage is measured on.
-_TO_GATE, _TO_ERASE, _TO_TRAIN_AT_ALL = 3, 30, 60
+# the stopping rule and the code that damage is measured on, and a release for the thorough checks.
+_TO_GATE, _TO_RELEASE, _TO_ERASE, _TO_TRAIN_AT_ALL = 3, 7, 30, 60
 
 
 def estimate(tonight: Tonight, ledger: Ledger) -> Forecast:
@@ -36,7 +36,7 @@ def estimate(tonight: Tonight, ledger: Ledger) -> Forecast:
     to_erase = _count(survey.fresh) + round(share * open_)
     probes = to_probe + _TO_GATE * to_recheck
     if to_erase:
-        gate = _TO_GATE * _count(survey.held) + _count(survey.secrets)
+        gate = _TO_RELEASE * _count(survey.held) + _count(survey.secrets)
         probes += _TO_TRAIN_AT_ALL + _TO_ERASE * to_erase + gate
     seconds = starting + pace * probes
     return Forecast(survey, run.skipped, to_probe, to_recheck, to_erase, seconds)

@@ -10,6 +10,7 @@ from codeeraser.pipeline.nightly.records import Log, Wishes
 from codeeraser.pipeline.nightly.survey import Survey
 from codeeraser.pipeline.nightly.tonight import Tonight
 from codeeraser.pipeline.run import Run
+from codeeraser.pipeline.thorough import Thorough
 from codeeraser.pipeline.unlearning import Night, Unlearned, unlearn
 from codeeraser.release import store
 from codeeraser.release.manifest import write_manifest
@@ -33,14 +34,15 @@ def erase_and_release(
     log: Log,
 ) -> None:
     state = run.settings.state
-    night = Night(
-        start=Path(survey.parent.erasure.folder) if survey.parent else None,
-        covered=frozenset(secret.fingerprint for secret in survey.held),
-        anchored=survey.needs_anchor,
-        checkpoint=store.checkpoint_folder(state),
-        deadline=wishes.deadline,
-    )
     with store.drafting_release(state) as draft:
+        night = Night(
+            start=Path(survey.parent.erasure.folder) if survey.parent else None,
+            covered=frozenset(secret.fingerprint for secret in survey.held),
+            anchored=survey.needs_anchor,
+            checkpoint=store.checkpoint_folder(state),
+            deadline=wishes.deadline,
+            thorough=Thorough(scratch=draft),
+        )
         secrets, adapter = [*survey.held, *fresh], draft / shelf.ADAPTER_FOLDER
         result = unlearn(run, secrets, survey.others, survey.thresholds, recipe, adapter, night)
         report = result.report
