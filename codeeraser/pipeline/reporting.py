@@ -7,11 +7,12 @@ from typing import BinaryIO, NamedTuple
 
 from codeeraser.config import Settings
 from codeeraser.keys import Key, load_key
-from codeeraser.ledger import Standing, context_id, read_ledger
+from codeeraser.ledger import Ledger, Standing, context_id, read_ledger
 from codeeraser.pipeline.advice import explain
 from codeeraser.pipeline.scanning import Scope, scan_paths, with_warning
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
+from codeeraser.release.store import require_untracked
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import LARGEST_FILE, Entry, too_large
@@ -69,6 +70,16 @@ def report_on_stream(stream: BinaryIO, settings: Settings) -> Report:
     return reporter.report(with_warning(result))
 
 
+def read_own_ledger(state: Path, key: Key) -> Ledger:
+    """Not one that came with the repository: with the hashes in the shared verdicts, anyone can
+    write good news into a ledger. Git is asked only if there are verdicts to doubt.
+    """
+    ledger = read_ledger(state, key)
+    if ledger.probings:
+        require_untracked(state)
+    return ledger
+
+
 def standing_of(
     finding: Finding, fingerprint: str, document: Document, verdicts: Verdicts, key: Key
 ) -> Standing:
@@ -93,7 +104,7 @@ class _Reporter:
         self._allowlist = Allowlist(settings.root, settings.baseline)
         self._key = load_key(must_last=False)
         self._verdicts = Verdicts(
-            read_ledger(settings.state, self._key).view(settings.model),
+            read_own_ledger(settings.state, self._key).view(settings.model),
             read_shared(settings.verdicts, self._key, settings.model),
         )
         # Without verdicts no personal value can be memorized, so none need be looked for.

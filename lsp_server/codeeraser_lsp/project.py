@@ -11,14 +11,15 @@ from typing import TypeVar
 from codeeraser.config import SETTINGS_FILE, Settings, default_paths, load_settings
 from codeeraser.errors import CodeEraserError
 from codeeraser.keys import Key, load_key
-from codeeraser.ledger import LEDGER_FILE, Erasure, Ledger, Standing, read_ledger
+from codeeraser.ledger import LEDGER_FILE, Erasure, Ledger, Standing
 from codeeraser.ledger.shelf import CURRENT_LINK, RECORD_FILE
-from codeeraser.pipeline.reporting import is_wanted
+from codeeraser.pipeline.reporting import is_wanted, read_own_ledger
 from codeeraser.plain import Plain
 from codeeraser.scan import detect_secrets_baseline
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import exclusion
+from codeeraser.scan.git import repository_of
 from codeeraser.sharing.combining import Verdicts
 from codeeraser.sharing.reading import Shared, read_shared
 from codeeraser.verdict import Status
@@ -136,7 +137,7 @@ class Project:
         self._shared_faults: list[str] = []
         ledger, shared = None, None
         if key := self._ledger_key:
-            ledger = _attempt(lambda: read_ledger(settings.state, key), self._ledger_faults)
+            ledger = _attempt(lambda: read_own_ledger(settings.state, key), self._ledger_faults)
             shared = _attempt(
                 lambda: read_shared(settings.verdicts, key, settings.model), self._shared_faults
             )
@@ -153,7 +154,9 @@ class Project:
         state = self.settings.state
         current = state / CURRENT_LINK
         files = state / LEDGER_FILE, current, current / ".." / RECORD_FILE, self.settings.verdicts
-        return [file_stamp(file) for file in files]
+        # Git's index says whether the ledger is tracked, and a checkout writes it last.
+        index = [top / ".git" / "index"] if (top := repository_of(state)) else []
+        return [file_stamp(file) for file in (*files, *index)]
 
     def _model_stamps(self) -> list[str | None]:
         """Good news lapses when the model's files change, though the ledger does not."""

@@ -8,6 +8,7 @@ from codeeraser.keys import load_key
 from codeeraser.ledger import read_ledger, shelf
 from codeeraser.ledger.records import Release
 from tests.lsp.client import WARNING
+from tests.scan.fakes import git
 from tests.sharing.team import ADAPTER, RETRAINED, Team
 
 
@@ -70,6 +71,19 @@ def test_a_conflict_in_the_file_is_shown_and_leaves_the_ledger_in_force(start, t
     (team.local / "ledger.json").write_text("{")
     client.sees(team.folder / "c.py", "unprobed")
     client.sees(team.folder / "b.py", "memorized")
+
+
+def test_a_ledger_counts_only_while_git_does_not_track_it(start, team):
+    team.first_night().job.rename(team.local)
+    team.file.unlink()
+    git(team.folder, "init", "--quiet")
+    file, client = team.folder / "a.py", start(team.folder)
+    client.sees(file, "erased")
+    git(team.folder, "add", "--force", ".codeeraser")
+    client.sees(file, "unprobed")
+    assert "Git tracks files in" in client.told()
+    git(team.folder, "rm", "-r", "--cached", ".codeeraser")
+    client.sees(file, "erased")
 
 
 def test_a_contributor_with_no_key_is_told_once_and_can_work(start, team, monkeypatch):

@@ -14,7 +14,7 @@ from codeeraser.errors import CodeEraserError
 from codeeraser.keys import load_key
 from codeeraser.ledger import Ledger, read_ledger
 from tests.cli.running import codeeraser, leaks
-from tests.scan.fakes import git
+from tests.scan.fakes import git, write
 from tests.sharing.team import ADAPTER, BASE, FILES, RETRAINED, Team
 
 FIRST_NIGHT = ["erased", "memorized", "not-memorized"]
@@ -45,6 +45,34 @@ def test_a_teammate_needs_no_model_no_ledger_and_no_torch(team):
     assert (findings[0]["adapter"], findings[0]["gate"]) == (ADAPTER[:12], "full")
     assert not team.local.exists()
     assert "memorized by team/coder (shared verdict)" in codeeraser(team.folder, "scan").out
+
+
+@pytest.mark.parametrize("state", [".codeeraser", "docs"])
+def test_a_ledger_that_git_tracks_is_refused(team, state):
+    """The shared file gives away all that good news in a ledger needs, so no key is used here."""
+    line = next(
+        r for r in map(json.loads, team.file.read_text().splitlines()) if r["status"] == "memorized"
+    )
+    verdict = {"status": "not-memorized", "probe": None}
+    probing = {
+        "subject": {"name": "team/coder", "revision": None, "weights": "w", "quantize": "none"},
+        "probe_version": line["probe_version"],
+        "at": "",
+        "thresholds": line["thresholds"],
+        "verdicts": {line["fingerprint"]: {line["context_hashes"]: verdict}},
+    }
+    ledger = {"format": 1, "key_id": line["key_id"], "probings": [probing]}
+    ledger |= {"calibrations": [], "erasures": []}
+    team.file.unlink()
+    files = {f"{state}/ledger.json": json.dumps(ledger), "codeeraser.toml": f'state = "{state}"'}
+    write(team.folder, files)
+    git(team.folder, "init", "--quiet")
+    assert statuses(team, *FILES) == ["unprobed", "not-memorized", "unprobed"]
+
+    git(team.folder, "add", "--all")
+    refused = scan(team)
+    assert (refused.code, refused.out) == (2, "")
+    assert "Git tracks files in" in refused.err
 
 
 def test_the_file_is_stable_and_tells_nothing_of_the_jobs_machine(team, tmp_path):
