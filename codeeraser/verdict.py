@@ -20,6 +20,10 @@ class Status(StrEnum):
     UNPROBED = "unprobed"
     MEMORIZED = "memorized"
 
+    @property
+    def rank(self) -> int:
+        return list(Status).index(self)
+
 
 @dataclass(frozen=True)
 class Recall:
@@ -87,6 +91,6 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
     def worry(verdict: Verdict) -> tuple[int, bool, float]:
         m = verdict.measures
-        return list(Status).index(verdict.status), bool(m and m.verbatim), m.z if m else 0.0
+        return verdict.status.rank, bool(m and m.verbatim), m.z if m else 0.0
 
     return max(verdicts, key=worry)

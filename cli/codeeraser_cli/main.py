@@ -19,7 +19,7 @@ _COMMANDS = (
     *("scan", "probe", "erase", "verify", "calibrate", "refresh", "releases"),
     *("export", "evaluate", "init", "lsp", "demo"),
 )
-_SHARED_COMMANDS = ("probe", "erase", "verify", "refresh")
+_CREW_COMMANDS = ("probe", "erase", "verify", "refresh")
 
 
 class _Commands(click.Group):
@@ -78,7 +78,7 @@ def _run_in_crew(arguments: list[str]) -> int:
 def _is_launched(arguments: list[str]) -> bool:
     """Whether torchrun or accelerate started several processes for a command that can use them."""
     several = os.environ.get("WORLD_SIZE", "1") != "1" and "LOCAL_RANK" in os.environ
-    return several and bool(arguments) and arguments[0] in _SHARED_COMMANDS
+    return several and bool(arguments) and arguments[0] in _CREW_COMMANDS
 
 
 def main() -> NoReturn:

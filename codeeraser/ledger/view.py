@@ -8,6 +8,7 @@ from codeeraser.verdict import Status, Verdict, worst
 UNVERIFIABLE = Verdict(
     Status.UNVERIFIABLE, "it was erased, but the text that the model knew it after is gone"
 )
+NEW_TEXT = "the text before it is new since the probe"
 _NOT_GATED_HERE = (
     "the adapter erased it after other text; `codeeraser verify` checks it after this text"
 )
@@ -47,5 +48,5 @@ class View:
         if self.stale:
             return Standing(Verdict(Status.UNPROBED, "the model's files changed since the probe"))
         if not probed_here:
-            return Standing(Verdict(Status.UNPROBED, "the text before it is new since the probe"))
+            return Standing(Verdict(Status.UNPROBED, NEW_TEXT))
         return Standing(verdict, probing)

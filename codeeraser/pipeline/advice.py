@@ -1,7 +1,11 @@
 """What a finding's status means and what to do about it, in the words of every format."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from codeeraser.ledger import Standing
 from codeeraser.scan.records import Category, Finding
+from codeeraser.sharing.combining import SharedStanding
 from codeeraser.verdict import Status
 
 
@@ -9,7 +13,18 @@ def level(status: Status) -> str:
     return {Status.MEMORIZED: "error", Status.ERASED: "note"}.get(status, "warning")
 
 
+def tally(statuses: Iterable[Status]) -> str:
+    """Such as "2 memorized, 1 erased": the most worrying first."""
+    counts = Counter(statuses)
+    return ", ".join(f"{counts[s]:,} {s}" for s in reversed(Status) if counts[s])
+
+
 def explain(standing: Standing) -> str:
+    source = " (shared verdict)" if isinstance(standing, SharedStanding) else ""
+    return _meaning(standing) + source
+
+
+def _meaning(standing: Standing) -> str:
     status, reason = standing.verdict.status, standing.verdict.reason
     model = standing.probing.subject.name if standing.probing else "the model"
     if status is Status.ERASED and (erasure := standing.erasure):

@@ -8,7 +8,6 @@ from typing import BinaryIO, NamedTuple
 from codeeraser.config import Settings
 from codeeraser.keys import Key, load_key
 from codeeraser.ledger import Ledger, Standing, context_id, read_ledger
-from codeeraser.pipeline.advice import explain
 from codeeraser.pipeline.scanning import Scope, scan_paths, with_warning
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
@@ -20,7 +19,7 @@ from codeeraser.scan.masking import Masker, Surroundings, surroundings
 from codeeraser.scan.records import Category, Document, Finding, Skipped
 from codeeraser.scan.rules import Rule
 from codeeraser.scan.workers import Result, scan_bytes
-from codeeraser.sharing.combining import SharedStanding, Verdicts
+from codeeraser.sharing.combining import Verdicts
 from codeeraser.sharing.reading import read_shared
 from codeeraser.verdict import Status
 
@@ -80,18 +79,6 @@ def read_own_ledger(state: Path, key: Key) -> Ledger:
     return ledger
 
 
-def standing_of(
-    finding: Finding, fingerprint: str, document: Document, verdicts: Verdicts, key: Key
-) -> Standing:
-    if not verdicts.knows(fingerprint):
-        return verdicts.unknown()
-    return verdicts.standing(fingerprint, context_id(key, document.context(finding), finding.value))
-
-
-def explain_with_source(standing: Standing) -> str:
-    return explain(standing) + (" (shared verdict)" if isinstance(standing, SharedStanding) else "")
-
-
 def is_wanted(finding: Finding, status: Status, settings: Settings) -> bool:
     is_credential = finding.category is Category.CREDENTIAL
     return is_credential or settings.personal or status is Status.MEMORIZED
@@ -132,7 +119,7 @@ class _Reporter:
                     continue
                 found[finding.path, finding.value] = finding
                 fingerprint = self._key.fingerprint(finding.value)
-                standing = standing_of(finding, fingerprint, result, self._verdicts, self._key)
+                standing = self._standing(finding, fingerprint, result)
                 if not is_wanted(finding, standing.verdict.status, self._settings):
                     continue
                 if finding.allowed:
@@ -153,3 +140,10 @@ class _Reporter:
             masker,
             self._verdicts.notice,
         )
+
+    def _standing(self, finding: Finding, fingerprint: str, document: Document) -> Standing:
+        # Most findings have no verdict, and so their contexts need not be hashed.
+        if not self._verdicts.knows(fingerprint):
+            return self._verdicts.unknown()
+        context = context_id(self._key, document.context(finding), finding.value)
+        return self._verdicts.standing(fingerprint, context)

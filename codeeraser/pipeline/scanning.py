@@ -17,7 +17,7 @@ from codeeraser.scan.files import list_files
 from codeeraser.scan.git import clones_below, list_history, list_staged, repository_of
 from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.workers import Job, Result, scan_entries
+from codeeraser.scan.workers import Result, Search, scan_entries
 
 # Versions of a file that agree on this many characters before a secret teach a model the same.
 SAME_CONTEXT = 300
@@ -39,7 +39,7 @@ def scan_paths(
     except CodeEraserError as error:  # it may name a path
         raise CodeEraserError(Masker(Scanner(settings.rules), ()).path(str(error))) from None
     seen: set[Skipped] = set()
-    for result in scan_entries(items, Job(settings.rules, personal), settings.jobs, progress):
+    for result in scan_entries(items, Search(settings.rules, personal), settings.jobs, progress):
         for item in with_warning(result):
             if not isinstance(item, Skipped):
                 yield item
@@ -59,7 +59,6 @@ def collect(
     paths: Sequence[Path],
     settings: Settings,
     *,
-    history: bool = False,
     scope: Scope = Scope.FILES,
     keep_clean: bool = False,
     progress: Progress,
@@ -72,7 +71,6 @@ def collect(
     `witness` sees every version that has findings, under its real name.
     """
     scanner, allowlist = Scanner(settings.rules), Allowlist(settings.root, settings.baseline)
-    scope = Scope.HISTORY if history else scope
     results: list[Result] = []
     contexts: set[int] = set()
     for result in scan_paths(paths, settings, scope, personal=True, progress=progress):

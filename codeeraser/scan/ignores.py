@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.scan.decoding import decode
-from codeeraser.scan.git import git
+from codeeraser.scan.git import git, repository_of
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -24,7 +24,7 @@ class Ignores(NamedTuple):
     def inside(prefix: str, names: Set[str], outer: "Ignores | None") -> "Ignores":
         """What holds in the folder `prefix`, which has these `names` in it."""
         folder = Path(prefix)
-        if ".git" in names or (outer is None and _in_repository(folder)):
+        if ".git" in names or (outer is None and repository_of(folder.resolve())):
             return Ignores(_ask_git(prefix))
         outer = outer or Ignores()
         if outer.listed is None and ".gitignore" in names:
@@ -38,10 +38,6 @@ class Ignores(NamedTuple):
             if (verdict := spec.check_file(path.removeprefix(prefix)).include) is not None:
                 return verdict
         return False
-
-
-def _in_repository(folder: Path) -> bool:
-    return any(os.path.lexists(parent / ".git") for parent in folder.resolve().parents)
 
 
 def _ask_git(prefix: str) -> set[str]:

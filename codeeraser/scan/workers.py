@@ -29,15 +29,17 @@ _WORTH_SHOWING = 64 << 20
 Result = Document | Skipped | Entry
 
 
-class Job(NamedTuple):
+class Search(NamedTuple):
+    """What to look for, in a form that can be sent to another process."""
+
     rules: Sequence[Mapping[str, Any]]
     personal: bool
 
 
 def scan_entries(
-    items: Sequence[Entry | Skipped], job: Job, jobs: int, progress: Progress
+    items: Sequence[Entry | Skipped], search: Search, jobs: int, progress: Progress
 ) -> Iterator[Result]:
-    """The skipped items, then a result for each entry."""
+    """The skipped items, then a result for each entry. `jobs` is 0 for one process a core."""
     yield from (item for item in items if isinstance(item, Skipped))
     batches = list(_batches([item for item in items if isinstance(item, Entry)]))
     total = sum(map(_weight, batches))
@@ -45,9 +47,9 @@ def scan_entries(
     fork = sys.platform == "linux" and threading.active_count() == 1 and "torch" not in sys.modules
     workers = min(jobs or _cores(), len(batches))
     if workers > 1 and total >= (_WORTH_FORKING if fork else _WORTH_SPAWNING):
-        results = _in_parallel(batches, job, workers, "fork" if fork else "spawn")
+        results = _in_parallel(batches, search, workers, "fork" if fork else "spawn")
     else:
-        results = (_scan_batch(batch, job) for batch in batches)
+        results = (_scan_batch(batch, search) for batch in batches)
     # The workers start with the first batch, before a progress bar starts its thread.
     yield from next(results, [])
     with (progress if total >= _WORTH_SHOWING else Progress()).task("Scanning", total) as advance:
@@ -69,13 +71,13 @@ def scan_bytes(data: bytes, entry: Entry, scanner: Scanner, *, personal: bool) -
     return replace(document, findings=findings, commit=entry.commit, blob=entry.blob)
 
 
-def _scan_batch(batch: Sequence[Entry], job: Job) -> list[Result]:
-    scanner = Scanner(job.rules)
+def _scan_batch(batch: Sequence[Entry], search: Search) -> list[Result]:
+    scanner = Scanner(search.rules)
     contents = read_blobs(batch) if batch[0].blob else read_files(batch)
     return [
         data
         if isinstance(data, Skipped)
-        else scan_bytes(data, entry, scanner, personal=job.personal)
+        else scan_bytes(data, entry, scanner, personal=search.personal)
         for entry, data in zip(batch, contents, strict=True)
     ]
 
@@ -104,19 +106,19 @@ def _cores() -> int:
 
 
 def _in_parallel(
-    batches: Sequence[Sequence[Entry]], job: Job, workers: int, method: str
+    batches: Sequence[Sequence[Entry]], search: Search, workers: int, method: str
 ) -> Iterator[list[Result]]:
     import multiprocessing
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
-    Scanner(job.rules)  # compiled once, for every forked worker
+    Scanner(search.rules)  # compiled once, for every forked worker
     # Ctrl-C is the parent's to handle.
     quiet = signal.SIGINT, signal.SIG_IGN
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context(method), signal.signal, quiet)
     running: deque[Future[list[Result]]] = deque()
     try:
         for batch in batches:
-            running.append(pool.submit(_scan_batch, batch, job))
+            running.append(pool.submit(_scan_batch, batch, search))
             if len(running) > 8 * workers:
                 yield running.popleft().result()
         while running:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from codeeraser.ledger import Erasure, Probing, Standing, View
+from codeeraser.ledger.view import NEW_TEXT
 from codeeraser.sharing.reading import Shared
 from codeeraser.sharing.records import Record
 from codeeraser.subject import Subject
@@ -13,7 +14,6 @@ from codeeraser.verdict import Status, Verdict, worst
 _OF_THE_SECRET = (Status.MEMORIZED, Status.UNVERIFIABLE, Status.UNPROBED)
 _NOT_IN_THE_BASE = (Status.NOT_MEMORIZED, Status.INCONCLUSIVE)
 _NOT_GATED_HERE = "the team's adapter erased it after other text, and was not checked after this"
-_NEW_TEXT = "the text before it is new since the probe"
 _OTHER_WEIGHTS = "its shared verdict is for other weights than yours"
 _MIXED_WEIGHTS = "the shared verdicts mix several models, and it was not probed on each"
 _UNREAD = "the shared verdicts were not read"
@@ -68,7 +68,7 @@ class Verdicts:
             return shared if erased_elsewhere else local
         if (mine, theirs) == (Status.ERASED, Status.MEMORIZED):
             return replace(shared, verdict=replace(shared.verdict, reason=_OWN_ADAPTER))
-        return shared if _rank(theirs) > _rank(mine) else local
+        return shared if theirs.rank > mine.rank else local
 
     def _memorized_here(self, fingerprint: str) -> bool:
         """By the base, even if an adapter of this ledger hides that."""
@@ -95,7 +95,7 @@ def _standing(records: Sequence[Record], context: str) -> Standing:
     if status is not Status.MEMORIZED and any(context in r.ungated for r in records):
         return SharedStanding(Verdict(Status.MEMORIZED, _NOT_GATED_HERE), _probing(record))
     if status not in _OF_THE_SECRET and not all(context in r.contexts for r in records):
-        return _unprobed(_NOT_GATED_HERE if status is Status.ERASED else _NEW_TEXT)
+        return _unprobed(_NOT_GATED_HERE if status is Status.ERASED else NEW_TEXT)
     if status is Status.UNPROBED:
         return _unprobed(record.verdict.reason)
     return SharedStanding(record.verdict, _probing(record), _erasure(record))
@@ -104,10 +104,6 @@ def _standing(records: Sequence[Record], context: str) -> Standing:
 def _worst(records: Sequence[Record]) -> Record:
     verdict = worst(record.verdict for record in records)
     return next(record for record in records if record.verdict is verdict)
-
-
-def _rank(status: Status) -> int:
-    return list(Status).index(status)
 
 
 def _unprobed(reason: str) -> Standing:

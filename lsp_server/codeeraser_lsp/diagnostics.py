@@ -3,8 +3,7 @@
 from lsprotocol import types as lsp
 
 from codeeraser.ledger import Standing
-from codeeraser.pipeline.advice import level
-from codeeraser.pipeline.reporting import explain_with_source
+from codeeraser.pipeline.advice import explain, level
 from codeeraser.printable import printable
 from codeeraser.verdict import Status
 from codeeraser_lsp.project import Project
@@ -33,7 +32,7 @@ def diagnostics(scanned: Scanned, project: Project) -> list[lsp.Diagnostic]:
 def diagnostic(spot: Spot, standing: Standing, project: Project) -> lsp.Diagnostic:
     status = standing.verdict.status
     still = ", so rotate it" if status is Status.ERASED else ""
-    verdict = project.shortened(explain_with_source(standing))
+    verdict = project.shortened(explain(standing))
     return lsp.Diagnostic(
         spot.range,
         printable(f"{description(spot, project)}: {verdict}{still}"),

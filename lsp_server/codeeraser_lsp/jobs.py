@@ -1,7 +1,6 @@
 """Probing and erasing as the user meets them: one job at a time, with progress and cancel."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from lsprotocol import types as lsp
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.extras import require_ml
+from codeeraser.pipeline.advice import tally
 from codeeraser.pipeline.reporting import is_wanted
 from codeeraser.verdict import Status
 from codeeraser_lsp.editor import Editor
@@ -153,14 +153,13 @@ def _model_of(project: Project) -> tuple[str, dict[str, str]]:
 
 
 def _summary(project: Project, files: Iterable[Scanned]) -> str:
-    counts: Counter[Status] = Counter()
+    statuses: list[Status] = []
     gaps = 0
     for scanned in files:
         gaps += bool(scanned.gap)
-        statuses = ((s, project.standing(s).verdict.status) for s in scanned.spots)
-        counts.update(at for s, at in statuses if is_wanted(s.finding, at, project.settings))
-    parts = ", ".join(f"{counts[s]:,} {s}" for s in reversed(Status) if counts[s])
-    text = f"Probed: {parts or 'no findings'}."
-    if counts[Status.UNPROBED]:
+        judged = ((s, project.standing(s).verdict.status) for s in scanned.spots)
+        statuses += [at for s, at in judged if is_wanted(s.finding, at, project.settings)]
+    text = f"Probed: {tally(statuses) or 'no findings'}."
+    if Status.UNPROBED in statuses:
         text += " Unsaved text is not probed."
     return text + (f" Files that were not scanned in full: {gaps:,}." if gaps else "")

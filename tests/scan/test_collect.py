@@ -6,7 +6,7 @@ import pytest
 
 from codeeraser import CodeEraserError
 from codeeraser.config import load_settings
-from codeeraser.pipeline.scanning import collect
+from codeeraser.pipeline.scanning import Scope, collect
 from codeeraser.progress import Progress
 from codeeraser.scan.entries import LARGEST_FILE
 from codeeraser.scan.records import Document, Skipped
@@ -17,9 +17,8 @@ pytest_plugins = ["tests.scan.folders"]
 
 def gather(*paths, history=False, keep_clean=False, **flags):
     paths, settings = [Path(path) for path in paths], load_settings(**flags)
-    return list(
-        collect(paths, settings, history=history, keep_clean=keep_clean, progress=Progress())
-    )
+    scope = Scope.HISTORY if history else Scope.FILES
+    return list(collect(paths, settings, scope=scope, keep_clean=keep_clean, progress=Progress()))
 
 
 def values(items):

@@ -3,8 +3,6 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from codeeraser.scan.entries import shown_path
 from codeeraser.verdict import Status
 from codeeraser_cli.render.findings import counted, failures, report_text
 from codeeraser_cli.render.json_output import report_json
+from codeeraser_cli.render.lines import write
 from codeeraser_cli.render.progress import terminal_progress
 from codeeraser_cli.render.sarif import report_sarif
 
@@ -75,9 +74,9 @@ def command(
     else:
         report = report_on(places, settings, scope, terminal_progress())
     if form == "text":
-        _show(report_text(report, list_skipped=list_skipped))
+        write("\n".join(report_text(report, list_skipped=list_skipped)))
     else:
-        _show([json.dumps((report_json if form == "json" else report_sarif)(report), indent=1)])
+        write(json.dumps((report_json if form == "json" else report_sarif)(report), indent=1))
     for line in failures(report.skipped):
         click.echo(line, err=True)
     if report.notice:
@@ -109,13 +108,6 @@ def _mark(place: str, settings: Settings) -> int:
     mark_not_secret(finding_at(Path(match[1]), int(match[2]), column, settings), settings)
     click.echo(f"Marked as not a secret in {printable(shown_path(settings.baseline))}. Commit it.")
     return 0
-
-
-def _show(lines: Iterable[str]) -> None:
-    """The exit code must not depend on the terminal's encoding, or on a reader that left."""
-    encoding = sys.stdout.encoding or "utf-8"
-    with suppress(BrokenPipeError):
-        click.echo("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _exit_code(report: Report, settings: Settings) -> int:

@@ -3,12 +3,10 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
-import click
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
@@ -22,6 +20,7 @@ from codeeraser.printable import printable
 from codeeraser.verdict import EL_ORDERS
 from codeeraser_cli.render.findings import counted
 from codeeraser_cli.render.json_output import SCHEMA, skipped_json
+from codeeraser_cli.render.lines import write
 
 TITLES = {
     "recall": "Recall (lower is better)",
@@ -37,18 +36,15 @@ _FORMATS = {Unit.SHARE: ".1%", Unit.RATIO: ".1%", Unit.SCORE: ".3f", Unit.NUMBER
 
 
 def show_evaluation(evaluation: Evaluation, form: str) -> None:
-    with suppress(BrokenPipeError):
-        if form == "json":
-            click.echo(json.dumps(_as_json(evaluation), indent=1))
-            return
-        # A log has no width, so its lines are left whole.
-        console = Console(highlight=False, width=None if sys.stdout.isatty() else 400)
-        with console.capture() as captured:
-            console.print(Text(heading(evaluation)), _table(evaluation))
-            console.print(Text("\n".join(map(printable, _notes(evaluation)))))
-        encoding = sys.stdout.encoding or "utf-8"
-        text = captured.get().encode(encoding, "backslashreplace").decode(encoding)
-        click.echo(text, nl=False, color=True)
+    if form == "json":
+        write(json.dumps(_as_json(evaluation), indent=1))
+        return
+    # A log has no width, so its lines are left whole.
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 400)
+    with console.capture() as captured:
+        console.print(Text(heading(evaluation)), _table(evaluation))
+        console.print(Text("\n".join(map(printable, _notes(evaluation)))))
+    write(captured.get(), nl=False, color=True)
 
 
 def heading(evaluation: Evaluation) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from codeeraser.pipeline.advice import level, next_step
-from codeeraser.pipeline.reporting import Listed, Report, explain_with_source
+from codeeraser.pipeline.advice import explain, level, next_step, tally
+from codeeraser.pipeline.reporting import Listed, Report
 from codeeraser.printable import printable
 from codeeraser.scan.masking import MASK
 from codeeraser.scan.records import Skipped
@@ -56,16 +56,15 @@ def _finding(item: Listed, report: Report) -> str:
         f"{_style(place)} {_style(f'{severity}:', severity)} {what}\n"
         f"  {finding.start.line} | {before}{MASK}{after}\n"
         f"  {margin} | {' ' * _width(before)}{_style('^' * len(MASK), severity)}\n"
-        f"  {margin} = status: {printable(explain_with_source(item.standing))}\n"
+        f"  {margin} = status: {printable(explain(item.standing))}\n"
         f"  {margin} = help: {next_step(finding, item.status)}\n"
     )
 
 
 def _summary(report: Report) -> str:
     scanned = f"{counted(report.files, 'file')} scanned"
-    statuses = Counter(item.status for item in report.listed)
-    if statuses:
-        parts = ", ".join(f"{statuses[s]:,} {s}" for s in reversed(Status) if statuses[s])
+    if report.listed:
+        parts = tally(item.status for item in report.listed)
         text = f"{counted(len(report.listed), 'finding')} in {scanned}: {parts}."
     elif any(item.failed for item in report.skipped):
         text = f"Incomplete: nothing to list in {scanned}, but not everything could be read."

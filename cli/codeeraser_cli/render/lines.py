@@ -1,4 +1,4 @@
-"""Results as plain lines or as JSON, for the commands that mostly write to a log."""
+"""Writing results to standard output."""
 
 import json
 import sys
@@ -9,30 +9,19 @@ from typing import Any
 import click
 
 from codeeraser.printable import printable
-from codeeraser.release.manifest import Known
 from codeeraser_cli.render.json_output import SCHEMA
 
 
 def show(lines: Iterable[str], data: Mapping[str, Any] | None = None) -> None:
-    """`data` if there is any, else `lines`."""
+    """`data` as JSON if there is any, else `lines` as plain text."""
     if data is None:
-        encoding = sys.stdout.encoding or "utf-8"
-        text = (
-            "\n".join(map(printable, lines)).encode(encoding, "backslashreplace").decode(encoding)
-        )
+        write("\n".join(map(printable, lines)))
     else:
-        text = json.dumps({"schema": SCHEMA, **data}, indent=1)
-    # The exit code must not depend on a reader that left.
+        write(json.dumps({"schema": SCHEMA, **data}, indent=1))
+
+
+def write(text: str, *, nl: bool = True, color: bool | None = None) -> None:
+    """The exit code must not depend on the terminal's encoding, or on a reader that left."""
+    encoding = sys.stdout.encoding or "utf-8"
     with suppress(BrokenPipeError):
-        click.echo(text)
-
-
-def secret_name(known: Known) -> str:
-    (path, line), more = known.label.places[0], len(known.label.places) - 1
-    place = f"{path}:{line}" + (f" (+{more} more)" if more else "")
-    return f"  {place} [{known.label.rule}, {known.fingerprint[:8]}]"
-
-
-def secret_line(known: Known) -> str:
-    status, reason = known.verdict.status, known.verdict.reason
-    return f"{secret_name(known)} {status}" + (f": {reason}" if reason else "")
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), nl=nl, color=color)

@@ -1,6 +1,5 @@
 """What `refresh` did, or would do."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import click
 
 from codeeraser.ledger.shelf import CURRENT_LINK
+from codeeraser.pipeline.advice import tally
 from codeeraser.pipeline.nightly.records import Forecast, Log, Refreshed
 from codeeraser.pipeline.nightly.survey import Survey
 from codeeraser.printable import printable
@@ -16,8 +16,8 @@ from codeeraser.scan.records import Category, Skipped
 from codeeraser.verdict import Status
 from codeeraser_cli.render.findings import counted
 from codeeraser_cli.render.json_output import finding_json, skipped_json
-from codeeraser_cli.render.lines import secret_line, secret_name, show
-from codeeraser_cli.render.releases import release_json, report_of
+from codeeraser_cli.render.lines import show
+from codeeraser_cli.render.releases import release_json, report_of, secret_line, secret_name
 
 _MOST_LINES = 50
 
@@ -116,10 +116,7 @@ def _attention(survey: Survey, log: Log) -> Iterator[str]:
 
 
 def _summary(survey: Survey) -> str:
-    counts = Counter(known.verdict.status for known in survey.known)
-    parts = ", ".join(
-        f"{counts[status]:,} {status}" for status in reversed(Status) if counts[status]
-    )
+    parts = tally(known.verdict.status for known in survey.known)
     total = f"{counted(len(survey.known), 'secret')} for {survey.subject.name}"
     return f"{total}: {parts}." if parts else f"{total}."
 

@@ -8,7 +8,7 @@ from codeeraser.ledger.records import Release
 from codeeraser.ledger.shelf import REPORT_FILE
 from codeeraser.ledger.view import UNVERIFIABLE
 from codeeraser.release.manifest import ADVICE, Known
-from codeeraser_cli.render.lines import secret_line, secret_name, show
+from codeeraser_cli.render.lines import show
 
 
 def show_list(found: Mapping[int, Release | str], current: int | None, form: str | None) -> None:
@@ -59,6 +59,17 @@ def release_json(release: Release, current: int | None) -> dict[str, Any]:
 
 def report_of(release: Release) -> Path:
     return Path(release.erasure.folder).with_name(REPORT_FILE)
+
+
+def secret_name(known: Known) -> str:
+    (path, line), more = known.label.places[0], len(known.label.places) - 1
+    place = f"{path}:{line}" + (f" (+{more} more)" if more else "")
+    return f"  {place} [{known.label.rule}, {known.fingerprint[:8]}]"
+
+
+def secret_line(known: Known) -> str:
+    status, reason = known.verdict.status, known.verdict.reason
+    return f"{secret_name(known)} {status}" + (f": {reason}" if reason else "")
 
 
 def _summary(release: Release) -> str:

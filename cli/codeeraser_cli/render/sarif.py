@@ -5,8 +5,8 @@ from typing import Any
 from urllib.parse import quote
 
 from codeeraser import __version__
-from codeeraser.pipeline.advice import level, next_step
-from codeeraser.pipeline.reporting import Listed, Report, explain_with_source
+from codeeraser.pipeline.advice import explain, level, next_step
+from codeeraser.pipeline.reporting import Listed, Report
 from codeeraser.printable import printable
 from codeeraser.scan.records import Category, Skipped
 from codeeraser.scan.rules import Rule
@@ -66,7 +66,7 @@ def _result(item: Listed, report: Report, rule_index: int) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": level(item.status),
-        "message": _message(f"{what}: {explain_with_source(item.standing)}. To do: {step}."),
+        "message": _message(f"{what}: {explain(item.standing)}. To do: {step}."),
         "locations": [{"physicalLocation": _artifact(finding.path) | {"region": region}}],
         "properties": {"status": item.status.value, "fingerprint": item.fingerprint},
     }

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from codeeraser.scan.spans import Span
 from codeeraser_lsp.lookups.idioms import Idiom
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Tree
 
-Span = tuple[int, int]
 _SCOPES = "block", "statement_block", "compound_statement", "function_body", "body_statement"
 _MEMBER_ACCESS = "attribute", "member_expression", "selector_expression", "qualified_type"
 _NAMES = "identifier", "package_identifier", "shorthand_property_identifier_pattern"

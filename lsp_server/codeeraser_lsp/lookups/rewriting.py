@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from codeeraser.scan.filetypes import file_type
 from codeeraser.scan.masking import Masker
 from codeeraser.scan.records import Finding
+from codeeraser.scan.spans import Span
 from codeeraser.scan.syntax.literals import names_given_to
 from codeeraser.scan.syntax.parsing import parse
 from codeeraser_lsp.lookups import places
 from codeeraser_lsp.lookups.idioms import IDIOMS, Idiom
 from codeeraser_lsp.lookups.imports import missing_import
 from codeeraser_lsp.lookups.naming import is_fit_to_show, variable_for
-from codeeraser_lsp.lookups.places import Span, written
+from codeeraser_lsp.lookups.places import written
 
 if TYPE_CHECKING:
     from tree_sitter import Node
