@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from codeeraser.evaluate import humaneval, scores
 from codeeraser.evaluate.membership import ATTACKS
+from codeeraser.evaluate.mmlu import MMLU
 from codeeraser.evaluate.perplexity import perplexity_change
 from codeeraser.evaluate.recall import mean_recall, membership_auc
 from codeeraser.evaluate.suite import Measured
@@ -143,7 +144,7 @@ def _utility(pair: _Pair) -> Iterator[Line]:
     yield Figure("utility.perplexity_change", "Its change", Unit.RATIO, None, change, tokens)
     first, second = pair.each(lambda m: m.mmlu)
     if first and second:
-        label = "MMLU" if first.task == "mmlu" else f"{first.task}, in place of MMLU"
+        label = "MMLU" if first.task == MMLU else f"{first.task}, in place of MMLU"
         yield Figure("utility.mmlu", label, Unit.SHARE, first.value, second.value, first.questions)
     else:
         yield Absent("utility.mmlu", "MMLU", _NO_MMLU)

@@ -33,7 +33,7 @@ class Accuracy:
     questions: int
 
 
-def load_exam(name: str = MMLU, limit: int | None = None) -> Exam:
+def load_exam(name: str, limit: int | None = None) -> Exam:
     """`name` is one of the harness's tasks, whose data it downloads, or a task's YAML file."""
     require("MMLU", "mmlu", "lm_eval")
     import datasets

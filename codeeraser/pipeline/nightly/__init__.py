@@ -1,1 +1,1 @@
-"""`refresh`, the nightly job. Only `working` and what it imports need torch."""
+"""`refresh`, the nightly job. Only `working`, `releasing` and `estimating` need torch."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from codeeraser.config import Settings
 from codeeraser.keys import Key
 from codeeraser.ledger import Ledger
-from codeeraser.pipeline.gathering import read_code
+from codeeraser.pipeline.unseen import named_unseen_code, still_holds
 from codeeraser.progress import Progress
 from codeeraser.subject import Subject
 from codeeraser.verdict import Recall
@@ -27,14 +27,10 @@ def recognize(
     )
     if subject is None or not _is_unchanged(subject):
         return None
-    calibration = ledger.calibration(subject)
-    if calibration is None:
-        return None
-    if settings.unseen is not None:
-        unseen = read_code(settings.unseen, "--unseen", settings, progress)
-        if calibration.unseen != key.digest("unseen", "\0".join(t.reveal() for t in unseen)):
-            return None
-    return subject, calibration.thresholds
+    stored = ledger.calibration(subject)
+    if stored and still_holds(stored, named_unseen_code(settings, progress), key):
+        return subject, stored.thresholds
+    return None
 
 
 def _is_unchanged(subject: Subject) -> bool:

@@ -46,6 +46,7 @@ class Tonight:
                     erasure=replace(erasure, unverifiable=unverifiable),
                     traces=dict(ledger.traces),
                 )
+        # A new one, since the first has cached the release as it was.
         return Survey(ledger, subject, thresholds, self.settings.gate, self.secrets)
 
 

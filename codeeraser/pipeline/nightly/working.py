@@ -48,7 +48,8 @@ def work(tonight: Tonight, recipe: Recipe, wishes: Wishes, log: Log) -> Survey:
     with loaded(tonight) as run:
         recipe.require_fit(run.model)
         subject, thresholds = run.model.subject, thresholds_for(run)
-        _store(run, thresholds, [])
+        # Even with nothing to probe, the ledger learns the model, for `recognize` to find.
+        _probe_and_store(run, thresholds, [])
         survey = tonight.take_stock(subject, thresholds)
         tried: set[str] = set()
         for wanted in _turns(survey, wishes):
@@ -74,11 +75,9 @@ def _turns(survey: Survey, wishes: Wishes) -> list[set[str]]:
     if wishes.deadline is None:
         return [every]
     first = {s.fingerprint for s in survey.secrets if s.label.category == Category.CREDENTIAL}
-    return [first | _in_current(survey), every]
-
-
-def _in_current(survey: Survey) -> frozenset[str]:
-    return survey.ledger.release.erasure.covered if survey.ledger.release else frozenset()
+    if current := survey.ledger.release:
+        first |= current.erasure.covered
+    return [first, every]
 
 
 def _probe_new(run: Run, survey: Survey, wanted: set[str], wishes: Wishes, log: Log) -> None:
@@ -91,7 +90,7 @@ def _probe_new(run: Run, survey: Survey, wanted: set[str], wishes: Wishes, log: 
             if log.probed and wishes.out_of_time:
                 log.out_of_time = True
                 return
-            _store(run, survey.thresholds, batch)
+            _probe_and_store(run, survey.thresholds, batch)
             count = sum(len(secret.samples) for secret in batch)
             log.probed += count
             advance(count)
@@ -118,7 +117,7 @@ def batches(secrets: Sequence[Secret], size: int = _CONTEXTS_PER_BATCH) -> Itera
         yield list(parts.values())
 
 
-def _store(run: Run, thresholds: Recall, secrets: Sequence[Secret]) -> None:
+def _probe_and_store(run: Run, thresholds: Recall, secrets: Sequence[Secret]) -> None:
     verdicts = probe_secrets(run.model, secrets, thresholds, Progress()) if secrets else {}
     with edit_ledger(run.settings.state, run.key) as ledger:
         ledger.add_probing(run.model.subject, thresholds, verdicts)

@@ -9,7 +9,8 @@ from codeeraser.plain import Plain
 from codeeraser.probe.decoys import any_slots, bits_of
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import Category
-from codeeraser.scan.split import PLACEHOLDER, Sample, Secret, Span
+from codeeraser.scan.spans import Span, merged
+from codeeraser.scan.split import PLACEHOLDER, Sample, Secret
 
 # With a completion of the most tokens, a prompt still fits a context of 2,048.
 _LONGEST_PROMPT, _MOST_TOKENS = 1000, 1000
@@ -35,11 +36,11 @@ class Prompter:
         spellings = (spelling for secret in secrets for spelling in _spellings(secret.value))
         self._known = Copies([*spellings, *fragments])
 
-    def prompts(self, sample: Sample, telling: int) -> list[Prompt]:
-        """Each leaves room for at least the first `telling` characters of the secret."""
+    def prompts(self, sample: Sample, opening: int) -> list[Prompt]:
+        """Each leaves room for at least the first `opening` characters of the secret."""
         text, value = sample.context.text.reveal(), sample.value.reveal()
         hidden = _joined([*sample.context.hidden, *self._known.find(text)])
-        least, whole = _most_tokens(value[:telling]), _most_tokens(value)
+        least, whole = _most_tokens(value[:opening]), _most_tokens(value)
         wanted = max(least, min(whole, _USUAL_TOKENS))
         # A model may know a secret only after its real neighbours, so it gets to type those too.
         near = [s for s, _ in hidden if _most_tokens(text[s:]) + wanted < _MOST_TOKENS - 64]
@@ -50,9 +51,14 @@ class Prompter:
                 gap = lead[cut:] + text[end:]
                 tokens = _most_tokens(gap) + wanted + _SPARE_TOKENS
                 if tokens <= _MOST_TOKENS and lead[start:cut].strip():
-                    prompt = Plain(lead[start:cut].encode(errors="replace").decode())
+                    prompt = Plain(encodable(lead[start:cut]))
                     prompts.append(Prompt(prompt, Plain(gap), tokens, direct=end == len(text)))
         return prompts
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate becomes one "?", and so moves no offset."""
+    return text.encode(errors="replace").decode()
 
 
 def _variants(lead: str) -> Iterator[Span]:
@@ -78,13 +84,8 @@ def _blanked(text: str, hidden: Sequence[Span]) -> str:
 
 
 def _joined(spans: Sequence[Span]) -> list[Span]:
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    return joined
+    """Those that only touch become one too, and so one placeholder."""
+    return [(start, end - 1) for start, end in merged((start, end + 1) for start, end in spans)]
 
 
 def _spellings(value: Plain) -> Iterator[Plain]:

@@ -8,8 +8,9 @@ from ahocorasick_rs import AhoCorasick
 from codeeraser.plain import Plain
 from codeeraser.probe.decoys import bits_of, unguessable_slots
 from codeeraser.scan.records import Category
-from codeeraser.scan.split import Sample, Secret, Span
-from codeeraser.verify.endpoint.prompts import Prompt
+from codeeraser.scan.spans import Span
+from codeeraser.scan.split import Sample, Secret
+from codeeraser.verify.endpoint.prompts import Prompt, encodable
 
 # Nine random letters and digits. Among thousands of secrets and completions, luck gives none.
 _TELLING_BITS = 48
@@ -53,7 +54,7 @@ class Recognizer:
 
     def anywhere(self, completion: Plain) -> Iterator[tuple[str, Reproduced]]:
         """By fingerprint. A secret can come more than once."""
-        text = _encodable(completion.reveal())
+        text = encodable(completion.reveal())
         for index, _, _ in self._search.find_matches_as_indexes(text, True):
             _, extent, fingerprint = self._signs[index]
             yield fingerprint, extent
@@ -75,7 +76,7 @@ def in_its_place(sample: Sample, prompt: Prompt, completion: Plain) -> Reproduce
 
 
 def _signs(secret: Secret) -> Iterator[tuple[str, Reproduced]]:
-    value = _encodable(secret.value.reveal())
+    value = encodable(secret.value.reveal())
     for sample in secret.samples:
         if sample.category is Category.CREDENTIAL and _is_distinct(sample):
             yield value, Reproduced.WHOLE
@@ -84,7 +85,3 @@ def _signs(secret: Secret) -> Iterator[tuple[str, Reproduced]]:
 
 def _is_distinct(sample: Sample) -> bool:
     return bits_of(unguessable_slots(sample)) >= _DISTINCT_BITS
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
