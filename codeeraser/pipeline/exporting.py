@@ -22,10 +22,11 @@ from codeeraser.progress import Progress
 from codeeraser.release import serving
 from codeeraser.release.folder import drafting, publish
 from codeeraser.release.gguf_adapter import write_gguf_adapter
+from codeeraser.release.manifest import Passed, passed_gate
 from codeeraser.release.merging import base_folder, write_merged
 from codeeraser.release.serving import Steps
 from codeeraser.release.serving_adapter import write_peft_adapter
-from codeeraser.release.serving_record import Passed, passed_gate, write_record
+from codeeraser.release.serving_record import write_record
 from codeeraser.storage import write_atomically
 from codeeraser.subject import Subject
 from codeeraser.verify.checks import pieces_to_check
@@ -80,6 +81,7 @@ def export_adapter(
 
 def export_merged(run: Run, adapter: Path, out: Path) -> Merged:
     """Rounding can undo a small change, so the gate runs on the model as it is read back."""
+    # Fail now, rather than after the probe, if nothing can be merged into this model.
     base_folder(run.model)
     require_fit(run.model, adapter)
     digest = adapter_hash(adapter)

@@ -1,1 +1,1 @@
-"""Adapters on disk."""
+"""Adapters on disk: manifests, the release store, reports and exports."""

@@ -1,9 +1,10 @@
 """The record that travels with an adapter: what it was made from, and what it passed."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from codeeraser import __version__
 from codeeraser.errors import CodeEraserError
@@ -12,11 +13,13 @@ from codeeraser.ledger.formats import label_to_json
 from codeeraser.ledger.records import Label
 from codeeraser.storage import write_atomically
 from codeeraser.subject import Subject
-from codeeraser.verdict import PROBE_VERSION, Recall, Verdict
+from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict
 
 if TYPE_CHECKING:
     from codeeraser.scan.split import Secret
     from codeeraser.verify.gate import GateReport
+
+T = TypeVar("T")
 
 FORMAT = 1
 MANIFEST_FILE = "codeeraser-manifest.json"
@@ -43,6 +46,18 @@ class Known(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         status = {"status": self.verdict.status.value, "reason": self.verdict.reason}
         return {"fingerprint": self.fingerprint, **label_to_json(self.label), **status}
+
+
+@dataclass(frozen=True)
+class Passed:
+    """A gate, as an adapter's manifest tells of it."""
+
+    gate: str
+    quantize: str
+    key_id: str
+    fingerprints: frozenset[str]
+    # The secrets that a release leaves memorized or unprobed, or can no longer check.
+    not_erased: frozenset[str]
 
 
 def advice_for(writes: str) -> Sequence[str]:
@@ -101,20 +116,52 @@ def write_manifest(
     write_atomically(folder / "README.md", card + advice)
 
 
-def require_same_base(folder: Path, base: Subject) -> None:
-    """Refuse an adapter whose manifest names other weights. One without a manifest may pass."""
+def read_manifest(folder: Path, parse: Callable[[Mapping[str, Any]], T]) -> T | None:
+    """What `parse` makes of it, or None if there is none. If `parse` trips, it is damaged."""
     path = folder / MANIFEST_FILE
-    if not path.exists():
-        return
     try:
         manifest = json.loads(path.read_bytes())
         if manifest["format"] > FORMAT:
             raise CodeEraserError(f"{path} was written by a newer codeeraser. Upgrade this one.")
-        name, weights = manifest["base"]["name"], manifest["base"]["sha256"]
-        # Such an adapter has the team's own LoRA in it, and goes on the bare model.
-        bare = manifest["base"].get("bare_sha256")
-    except (OSError, ValueError, KeyError, TypeError):
+        return parse(manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise CodeEraserError(f"Cannot read {path}: {error.strerror}. Check it.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         raise CodeEraserError(f"{path} is damaged. Restore it, or move it away.") from None
+
+
+def passed_gate(folder: Path, digest: str) -> Passed | None:
+    """None without a manifest, or if the files whose hash is `digest` are not those it names."""
+
+    def parse(manifest: Mapping[str, Any]) -> Passed | None:
+        if manifest["adapter_sha256"] != digest or manifest["gate"]["passed"] is not True:
+            return None
+        return Passed(
+            str(manifest["gate"]["name"]),
+            str(manifest["base"]["quantize"]),
+            str(manifest["key_id"]),
+            frozenset(secret["fingerprint"] for secret in manifest["secrets"]),
+            frozenset(
+                secret["fingerprint"]
+                for secret in manifest.get("not_erased", ())
+                if secret["status"] not in (Status.NOT_MEMORIZED, Status.INCONCLUSIVE)
+            ),
+        )
+
+    return read_manifest(folder, parse)
+
+
+def require_same_base(folder: Path, base: Subject) -> None:
+    """Refuse an adapter whose manifest names other weights. One without a manifest may pass."""
+    named = read_manifest(
+        folder, lambda m: (m["base"]["name"], m["base"]["sha256"], m["base"].get("bare_sha256"))
+    )
+    if named is None:
+        return
+    # An adapter with `bare` weights has the team's own LoRA in it, and goes on those too.
+    name, weights, bare = named
     if base.weights not in (weights, bare):
         raise CodeEraserError(
             f"The adapter in {folder} was made for another base model ({name}, weights "

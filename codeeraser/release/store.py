@@ -103,6 +103,7 @@ def promote(state: Path, number: int) -> Release:
     """It needs neither the key nor a sound ledger, and does not wait for a running refresh."""
     whole_release(state, number)
     with locked(state, LEDGER_LOCK):
+        # It refuses a `current` that is no link of ours, which must not be replaced.
         shelf.current_number(state)
         release = shelf.read_release(state, number, None)
         _point_at(state, number)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.release.manifest import MANIFEST_FILE, require_same_base
+from codeeraser.release.manifest import MANIFEST_FILE, passed_gate, require_same_base
 from codeeraser.subject import Subject
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "manifest-1.json"
@@ -27,3 +27,23 @@ def test_an_adapter_that_holds_the_teams_own_fits_the_bare_model_too(tmp_path):
         require_same_base(tmp_path, Subject("team/coder", None, weights, "none"))
     with pytest.raises(CodeEraserError, match="another base model"):
         require_same_base(tmp_path, Subject("team/coder", None, "retrained", "none"))
+
+
+def test_a_gate_counts_only_for_the_files_that_the_manifest_names(tmp_path):
+    digest = json.loads(FIXTURE.read_text())["adapter_sha256"]
+    assert passed_gate(tmp_path, digest) is None
+    shutil.copy(FIXTURE, tmp_path / MANIFEST_FILE)
+    assert passed_gate(tmp_path, digest).gate == "full"
+    assert passed_gate(tmp_path, "changed") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("{", "is damaged"), ('{"format": 1}', "is damaged"), ('{"format": 2}', "newer codeeraser")],
+)
+def test_every_reader_refuses_a_damaged_or_newer_manifest(tmp_path, text, message):
+    (tmp_path / MANIFEST_FILE).write_text(text)
+    with pytest.raises(CodeEraserError, match=message):
+        passed_gate(tmp_path, "any")
+    with pytest.raises(CodeEraserError, match=message):
+        require_same_base(tmp_path, Subject("team/coder", None, "any", "none"))

@@ -107,6 +107,7 @@ def test_every_string_of_a_manifest_stays_text(show):
         ("name", "revision", "sha256", "quantize", "base_adapter"), hostile
     )
     data["gate"]["name"], data["settings"] = hostile, {hostile: [hostile]}
+    data["gate"]["thorough"] = [hostile]
     for index, row in enumerate([*data["secrets"], *data["not_erased"]]):
         row |= dict.fromkeys(("rule", "status", "reason"), hostile)
         row |= {"fingerprint": f"{hostile}{index}", "places": [{"path": hostile, "line": hostile}]}
@@ -172,6 +173,16 @@ def test_format_1_without_a_release_is_shown(show):
     page = show(json.loads(FIXTURE.read_text()))
     assert page.locator(".banner.good").count() == 1
     assert page.locator("#rotate li").count() == 4
+
+
+def test_the_thorough_checks_are_listed_as_text_and_only_if_they_ran(tmp_path):
+    data, out = manifest(1), tmp_path / "report.html"
+    write_report(written(data, tmp_path), out)
+    assert "thorough" not in out.read_text().lower()
+
+    data["gate"]["thorough"] = ["beam search", "the model under nf4", "<b>\u202e"]
+    write_report(written(data, tmp_path), out)
+    assert "<td>beam search, the model under nf4, &lt;b&gt;\\u202e</td>" in out.read_text()
 
 
 @pytest.mark.parametrize("losses", [[], [2.0], [0, 0], [-3, -40, float("nan"), -900], [1] * 9000])

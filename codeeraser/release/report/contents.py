@@ -1,6 +1,5 @@
 """What a report says, read from a manifest."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.release.manifest import FORMAT, MANIFEST_FILE
+from codeeraser.release.manifest import MANIFEST_FILE, read_manifest
 from codeeraser.scan.records import Category
 from codeeraser.verdict import Measures, Recall, Status
 
@@ -77,6 +76,8 @@ class Contents:
     losses: Sequence[float]
     thresholds: Recall
     gate: str
+    # What the thorough checks tried, if they ran.
+    thorough: Sequence[str]
     passed: bool
     utility: Utility
     erased: Sequence[Erased]
@@ -109,23 +110,17 @@ class Contents:
 
 
 def read_contents(folder: Path) -> Contents:
-    path = folder / MANIFEST_FILE
-    try:
-        manifest = json.loads(path.read_bytes())
-        if manifest["format"] > FORMAT:
-            raise CodeEraserError(f"{path} was written by a newer codeeraser. Upgrade this one.")
-        if manifest["settings"].get("writes") == "model":
-            raise CodeEraserError(
-                f"{folder} holds a whole model, and reports are on adapters. Read {path} instead."
-            )
-        return _contents(manifest)
-    except OSError as error:
+    path, contents = folder / MANIFEST_FILE, read_manifest(folder, _contents)
+    if contents is None:
         raise CodeEraserError(
-            f"Cannot read {path}: {error.strerror}. A report needs the folder of an adapter "
+            f"Cannot read {path}: there is no such file. A report needs the folder of an adapter "
             "that `codeeraser erase` or `refresh` wrote."
-        ) from None
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        raise CodeEraserError(f"{path} is damaged. Restore it, or erase again.") from None
+        )
+    if contents.settings.get("writes") == "model":
+        raise CodeEraserError(
+            f"{folder} holds a whole model, and reports are on adapters. Read {path} instead."
+        )
+    return contents
 
 
 def _contents(manifest: Mapping[str, Any]) -> Contents:
@@ -142,6 +137,7 @@ def _contents(manifest: Mapping[str, Any]) -> Contents:
         losses=[float(loss) for loss in manifest["losses"]],
         thresholds=Recall.from_json(manifest["thresholds"]),
         gate=str(gate["name"]),
+        thorough=[str(tried) for tried in gate.get("thorough", ())],
         passed=gate["passed"] is True,
         utility=_utility(gate["utility"]),
         erased=erased,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from codeeraser.release.report.contents import Erased
 
-WIDTH = 800
-_RIGHT = WIDTH - 16
+# The templates' viewBox is 800 wide.
+_RIGHT = 800 - 16
 _BAND = 4
 _Z_TICKS = (0, 2, 4, 10, 20, 50, 100, 200, 500, 1000)
 _ROW, _THINNEST_LABELLED_ROW, _TALLEST = 28, 14, 600
