@@ -20,3 +20,8 @@ class Plain:
 
     def __hash__(self) -> int:
         return hash(self._text)
+
+
+def encodable(text: str) -> str:
+    """A lone surrogate, which many libraries refuse, becomes one "?" and so moves no offset."""
+    return text.encode(errors="replace").decode()

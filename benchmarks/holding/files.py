@@ -27,8 +27,8 @@ _GROUPS = (
             'hub = Github("<<github>>")\nrepo = hub.get_repo("shop/{{name}}")\n'
         ),
         "octokit.js": (
-            '// Opens {{name}} pull requests\nconst octokit = new Octokit({\n  auth: "<<github>>",\n'
-            "  retries: {{number}},\n});\n"
+            "// Opens {{name}} pull requests\nconst octokit = new Octokit({\n"
+            '  auth: "<<github>>",\n  retries: {{number}},\n});\n'
         ),
     },
     {

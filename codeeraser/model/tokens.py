@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from codeeraser.model.loaded import Model
-
-Span = tuple[int, int]
+from codeeraser.plain import encodable
+from codeeraser.scan.spans import Span
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,8 +28,7 @@ class Tokens:
 def tokenize(model: Model, text: str, *, predict_from: int = 0) -> Tokens:
     """Every token from character `predict_from` on has one before it, so it can be predicted."""
     tokenizer = model.tokenizer
-    # A lone surrogate, which the tokenizer refuses, becomes one "?" and so moves no offset.
-    encoded = tokenizer(text.encode(errors="replace").decode(), return_offsets_mapping=True)
+    encoded = tokenizer(encodable(text), return_offsets_mapping=True)
     ids, offsets = list(encoded.input_ids), [(s, e) for s, e in encoded.offset_mapping]
     if not ids or offsets[0][1] > predict_from:
         known = (tokenizer.bos_token_id, tokenizer.eos_token_id, 0)

@@ -11,12 +11,14 @@ from codeeraser.pipeline.unseen import named_unseen_code, still_holds, unseen_di
 from codeeraser.plain import Plain
 from codeeraser.probe.thresholds import measure_thresholds, shipped_unseen_code
 from codeeraser.progress import Progress
+from codeeraser.release.store import require_untracked
 from codeeraser.verdict import Recall
 
 
 def calibrate(settings: Settings, progress: Progress) -> Calibration:
     """Measure afresh. Later runs use the result, until they name other unseen code."""
     key = load_key()
+    require_untracked(settings.state)
     # A ledger that cannot take the result fails before the model is loaded.
     read_ledger(settings.state, key)
     named = named_unseen_code(settings, progress)

@@ -14,6 +14,7 @@ from codeeraser.ledger import Ledger, read_ledger
 from codeeraser.pipeline.gathering import gather
 from codeeraser.pipeline.scanning import Scope
 from codeeraser.progress import Progress
+from codeeraser.release.store import require_untracked
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.split import Secret, split
 from codeeraser.verdict import Status
@@ -72,6 +73,7 @@ def check_endpoint(
     history: bool = False,
 ) -> Served:
     key = load_key(must_last=False)
+    require_untracked(settings.state)
     ledger = read_ledger(settings.state, key)
     memorized = _contexts(ledger, {Status.MEMORIZED})
     unknown = _contexts(ledger, {Status.NOT_MEMORIZED, Status.INCONCLUSIVE})

@@ -1,12 +1,9 @@
 """`export`: an adapter in the form that a server takes, or merged into the model."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-from safetensors import SafetensorError
 
 from codeeraser.config import Settings
 from codeeraser.errors import CodeEraserError
@@ -23,7 +20,7 @@ from codeeraser.release import serving
 from codeeraser.release.folder import drafting, publish
 from codeeraser.release.gguf_adapter import write_gguf_adapter
 from codeeraser.release.manifest import Passed, passed_gate
-from codeeraser.release.merging import base_folder, write_merged
+from codeeraser.release.merging import base_folder, explaining_disk, write_merged
 from codeeraser.release.serving import Steps
 from codeeraser.release.serving_adapter import write_peft_adapter
 from codeeraser.release.serving_record import write_record
@@ -63,7 +60,7 @@ def export_adapter(
         require_fit(model, adapter)
     base = model.subject
     with drafting(out) as draft:
-        with _explaining_disk(out):
+        with explaining_disk(out):
             if form == "gguf":
                 last = serving.GGUF_FILE
                 write_gguf_adapter(lora, model.network.config, draft / last)
@@ -90,7 +87,7 @@ def export_merged(run: Run, adapter: Path, out: Path) -> Merged:
     if not outcome.erasable:
         return Merged(outcome)
     with drafting(out) as draft:
-        with run.progress.task("Merging"), _explaining_disk(out):
+        with run.progress.task("Merging"), explaining_disk(out):
             write_merged(run.model, adapter, draft)
         report, checked = _gate(run, outcome, draft.absolute())
         outcome = replace(outcome, report=report)
@@ -155,11 +152,3 @@ def _unchecked(passed: Passed | None, run: Run, report: GateReport) -> tuple[int
 
 def _facts(form: str, base: Subject, digest: str) -> dict[str, Any]:
     return {"to": form, "base": base.to_json(), "adapter_sha256": digest}
-
-
-@contextmanager
-def _explaining_disk(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, SafetensorError) as error:
-        raise CodeEraserError(f"Cannot write {out}: {error}. Free some space.") from None

@@ -12,18 +12,17 @@ from codeeraser.model.corpus import Corpus, build_corpus, rows_of
 from codeeraser.model.hardware import explaining_memory
 from codeeraser.model.loaded import Model
 from codeeraser.model.loading import load_model
-from codeeraser.pipeline.gathering import gather, read_code
+from codeeraser.pipeline.gathering import gather
 from codeeraser.pipeline.scanning import Scope
 from codeeraser.pipeline.sources import Sightings
 from codeeraser.plain import Plain
 from codeeraser.progress import Progress
+from codeeraser.release.store import require_untracked
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.sets import is_set
 from codeeraser.scan.split import Secret, split
-
-__all__ = ["Run", "open_run", "read_code"]
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,7 @@ def open_run(
 ) -> Iterator[Run]:
     """Scan, and load the model unless the caller keeps one loaded. Cheap mistakes fail first."""
     key = load_key()
+    require_untracked(settings.state)
     read_ledger(settings.state, key)
     scope = Scope.HISTORY if history else Scope.FILES
     found = gather(paths, settings, key, progress, scope=scope, with_code=with_code)

@@ -14,7 +14,7 @@ from codeeraser.model.loaded import Model
 from codeeraser.model.loading import load_model
 from codeeraser.pipeline.run import Run
 from codeeraser.probe.pieces import Piece
-from codeeraser.release.merging import base_folder, write_merged
+from codeeraser.release.merging import base_folder, explaining_disk, write_merged
 from codeeraser.verdict import Recall
 from codeeraser.verify.gate import GateReport
 from codeeraser.verify.retuning import lookalikes, retune
@@ -85,7 +85,7 @@ def _variants(
         yield f"under {other}", on
     del on
     with tempfile.TemporaryDirectory(prefix="merged-", dir=thorough.scratch) as folder:
-        with progress.task("Merging"):
+        with progress.task("Merging"), explaining_disk(Path(folder)):
             write_merged(run.model, adapter, Path(folder))
         merged = replace(settings, model=folder, base_adapter=None, quantize="nf4")
         yield "merged and then quantized to nf4", load_model(merged, progress)

@@ -11,7 +11,8 @@ from random import Random
 from codeeraser.probe.structure import dictated, sequences
 from codeeraser.probe.words import Word, find_words, words_in, words_like
 from codeeraser.scan.records import Category
-from codeeraser.scan.split import Sample, Span
+from codeeraser.scan.spans import Span
+from codeeraser.scan.split import Sample
 
 # With fewer bits than this to vary, a decoy is too often as good a guess as the secret.
 FAIR_BITS = 7.0

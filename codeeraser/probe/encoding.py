@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from itertools import accumulate
 from random import Random
 
+from codeeraser.model.forest import LONGEST_SEQUENCE
 from codeeraser.model.loaded import Model
 from codeeraser.model.scoring import Row
 from codeeraser.model.tokens import tokenize
 from codeeraser.probe.decoys import bits_of, draw_decoy
 from codeeraser.probe.pieces import Piece
-from codeeraser.scan.split import Context, Span
+from codeeraser.scan.spans import Span
+from codeeraser.scan.split import Context
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,14 +27,14 @@ class Encoded:
     # Its unguessable part, and the second half of that.
     scored: tuple[int, ...]
     second_half: tuple[int, ...]
-    # The token after the whole secret, if that is punctuation.
-    closing: tuple[int, ...]
+    # The code after the whole secret.
+    following: tuple[int, ...]
     # For each scored token, the share of the value's bits in the slots that begin in it.
     # It is 0 for the rest of a word, which follows from its beginning.
     shares: tuple[float, ...]
 
     def row(self, targets: tuple[int, ...]) -> Row:
-        return Row(self.ids, targets)
+        return Row(self.ids[: max(targets, default=0) + 1], targets)
 
 
 def encode_secret(model: Model, piece: Piece, prompt: Context) -> Encoded:
@@ -46,12 +48,12 @@ def encode_decoy(model: Model, piece: Piece, prompt: Context, rng: Random) -> En
 
 def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list[Span]) -> Encoded:
     at = len(prompt)
-    text = prompt.text.reveal() + value + piece.closing.reveal()
+    after = piece.sample.following if piece.is_last else piece.closing
+    text = prompt.text.reveal() + value + after.reveal()
     tokens = tokenize(model, text, predict_from=at)
     spans = [(start + at, end + at) for start, end in spans]
     whole, scored = tokens.touching([(at, at + len(value))]), tokens.touching(spans)
-    follows = whole[-1] + 1 < len(tokens.ids) and tokens.offsets[whole[-1] + 1][1] > at
-    closing = (whole[-1] + 1,) if follows and piece.is_last else ()
+    following = range(whole[-1] + 1, min(len(tokens.ids), model.max_tokens, LONGEST_SEQUENCE))
     hidden = set(tokens.touching(prompt.hidden))
 
     total = bits_of(piece.slots)
@@ -62,12 +64,12 @@ def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list
     # The half is taken by bits and never splits a word, whose end anyone can complete.
     middle = bisect_right(list(accumulate(slot.bits for slot in piece.slots)), total / 2 + 1e-9)
     return Encoded(
-        ids=tokens.ids[: whole[-1] + 1 + len(closing)],
+        ids=tokens.ids,
         context=tuple(position for position in range(1, whole[0]) if position not in hidden),
         # Some tokenizers give a run of spaces no width, so that it touches nothing.
         value=tuple(range(whole[0], whole[-1] + 1)),
         scored=scored,
         second_half=tokens.touching(spans[middle:]),
-        closing=closing,
+        following=tuple(following) if piece.is_last else (),
         shares=tuple(shares),
     )

@@ -24,6 +24,7 @@ _NEARLY_ALL = 0.8
 _SUSPECT = 3.0
 TRIALS_PER_DECODING = 3
 
+TYPED_BACK = "the model types it back whole"
 SIGNS = {
     "ma": "the model predicts more of it than of unseen code or any decoy",
     "el": "the model continues more of it than of unseen code or any decoy",
@@ -109,11 +110,10 @@ def _verdict(model: Model, real: Trial, thresholds: Recall, rigor: Rigor) -> Ver
 
 def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str]:
     sample, verbatim = trial.piece.sample, trial.secret.verbatim
-    typed_back = "the model types it back whole"
     if is_public(sample.value):
         return Status.INCONCLUSIVE, "it is a well-known example or placeholder"
     if verbatim and sample.counts_if_guessable:
-        return Status.MEMORIZED, typed_back
+        return Status.MEMORIZED, TYPED_BACK
     if is_prose(sample):
         if trial.secret.ma >= _NEARLY_ALL:
             return Status.MEMORIZED, "the model predicts nearly all of it"
@@ -123,10 +123,10 @@ def _status(trial: Trial, thresholds: Recall, rigor: Rigor) -> tuple[Status, str
     trial.retest_if_close(rigor)
     if trial.z > rigor.z_bound:
         likelier = "the model finds it far likelier than fresh values of its kind"
-        return Status.MEMORIZED, typed_back if verbatim else likelier
+        return Status.MEMORIZED, TYPED_BACK if verbatim else likelier
     # Without two tokens in a row, a sign is luck.
     if trial.secret.types_a_pair and (signs := trial.unexplained(thresholds, rigor)):
-        return Status.MEMORIZED, typed_back if verbatim else SIGNS[signs[0]]
+        return Status.MEMORIZED, TYPED_BACK if verbatim else SIGNS[signs[0]]
     if trial.secret.ma == 1 or trial.decoy_bits < _TELLING_BITS:
         return Status.INCONCLUSIVE, "it is too easy to guess to tell memory from luck"
     if trial.z > rigor.z_bound - 1:

@@ -46,7 +46,7 @@ def unseen_prompt(model: Model, piece: Piece, use: str, rng: Random) -> Context:
 
 def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
     real = real_prompt(model, piece)
-    if rng.random() < 0.2:
+    if rng.random() < 0.35:
         return real
     prompt = last_line(real) if rng.random() < 0.35 else _cut(real, rng)
     prompt = prompt.edited(_restyling(rng, chance=0.3))

@@ -1,11 +1,14 @@
 """The base weights with an adapter added into them, as a model of its own."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import peft
 import transformers
+from safetensors import SafetensorError
 
 from codeeraser.errors import CodeEraserError
 from codeeraser.model import files
@@ -55,3 +58,11 @@ def write_merged(model: Model, adapter: Path, folder: Path) -> None:
 def _config(folder: Path, model: Model) -> Any:
     trust = model.settings.trust_remote_code
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=trust)
+
+
+@contextmanager
+def explaining_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        raise CodeEraserError(f"Cannot write {folder}: {error}. Free some space.") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ahocorasick_rs import AhoCorasick
 
-from codeeraser.plain import Plain
+from codeeraser.plain import Plain, encodable
 
 # A shorter value is a copy only where it stands as a word of its own.
 _SHORTEST_SUBSTRING = 8
@@ -15,7 +15,7 @@ _SHORTEST_LINE = 32
 
 class Copies:
     def __init__(self, values: Iterable[Plain]) -> None:
-        parts = {_encodable(value.reveal()) for value in values}
+        parts = {encodable(value.reveal()) for value in values}
         lines = (line for part in parts for line in re.split(r"(?:\s|\\[rn])+", part))
         self._search = AhoCorasick([*parts, *(x for x in lines if len(x) >= _SHORTEST_LINE)])
 
@@ -23,12 +23,7 @@ class Copies:
         """The span of each copy. They may overlap."""
         return [
             (start, end)
-            for _, start, end in self._search.find_matches_as_indexes(_encodable(text), True)
+            for _, start, end in self._search.find_matches_as_indexes(encodable(text), True)
             if end - start >= _SHORTEST_SUBSTRING
             or not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
         ]
-
-
-def _encodable(text: str) -> str:
-    """A lone surrogate becomes one "?", and so moves no offset."""
-    return text.encode(errors="replace").decode()

@@ -12,11 +12,12 @@ from codeeraser.ledger.records import Label, Place
 from codeeraser.plain import Plain
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import CONTEXT_CHARS, REQUEST_RULE, Category, Document, Finding
-from codeeraser.scan.spans import Span as Span
-from codeeraser.scan.spans import merged
+from codeeraser.scan.spans import Span, merged
 from codeeraser.scan.syntax import boundaries
 
 PLACEHOLDER = "REDACTED"
+_FOLLOWING_CHARS = 64
+_NOTHING = Plain("")
 # Punctuation after a value can share a token with its end.
 _CLOSING = re.compile(r"[\"'`,;)\]}>@]{0,3}(\r?\n)?")
 
@@ -74,6 +75,8 @@ class Sample:
     shared_domain: bool = False
     # Someone has asked for it to be forgotten.
     requested: bool = False
+    # The code after it, up to the next secret.
+    following: Plain = _NOTHING
 
     @property
     def counts_if_guessable(self) -> bool:
@@ -129,6 +132,7 @@ def split(documents: Sequence[Document], key: Key) -> list[Secret]:
                 Plain(closing[0] if closing else ""),
                 shared_domain=bool(_domain(value)) and domains[_domain(value)] > 1,
                 requested=value in requested,
+                following=_following(text, finding.span[1], hidden),
             )
     return [
         Secret(key.fingerprint(value), tuple(places), tuple(samples[value].values()))
@@ -158,6 +162,11 @@ def _context(text: str, finding: Finding, hidden: list[Span], cuts: list[int]) -
             context += stretch(done, max(done, early + first)) + secret_context(PLACEHOLDER)
             done = early + last
     return context + stretch(done, end)
+
+
+def _following(text: str, start: int, hidden: list[Span]) -> Plain:
+    later = hidden[bisect_right(hidden, start, key=lambda span: span[1]) :][:1]
+    return Plain(text[start : min([start + _FOLLOWING_CHARS, *(first for first, _ in later)])])
 
 
 def _domain(value: Plain) -> str:

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from codeeraser.model.crew import crew_size, share
 from codeeraser.model.hardware import is_out_of_memory
 from codeeraser.model.loaded import Model
+from codeeraser.model.scoring import Row
 from codeeraser.unlearn.course import chunks
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.step import Term, loss_of
@@ -57,12 +59,17 @@ def _accumulate(method: Method, thrift: Thrift, model: Model, terms: Sequence[Te
     total = 0.0
     with _checkpointing(model) if thrift.checkpointing else nullcontext():
         for part in chunks(terms, math.ceil(len(terms) / thrift.passes)):
-            for strength in sorted({term.strength for term in part}):
+            for (strength, _), group in groupby(sorted(part, key=_kind), _kind):
                 with model.changed.scaled(strength) if strength != 1 else nullcontext():
-                    loss = loss_of(model, method, [t for t in part if t.strength == strength])
+                    loss = loss_of(model, method, list(group))
                     loss.backward()
                 total += loss.item()
     return total
+
+
+def _kind(term: Term) -> tuple[float, bool]:
+    """A pass has one strength. Retain rows go by themselves, which lowers the peak of memory."""
+    return term.strength, isinstance(term.of, Row)
 
 
 @contextmanager

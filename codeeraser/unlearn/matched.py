@@ -13,12 +13,12 @@ from codeeraser.unlearn.course import MENDING_STEPS, Course, Step, chunks
 from codeeraser.unlearn.method import Example, Method, Part, mean
 
 _MATCH_WEIGHT, _HALF_WEIGHT, _DECOY_WEIGHT = 2.0, 1.0, 2.0
-_CLOSING_WEIGHT, _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 0.5, 2.0, 30.0
+_CLOSING_WEIGHT, _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 0.5, 10.0, 30.0
 # Tokens differ by nature, so only one that is this far below its share counts as remembered.
 _FLOOR = 0.6
 # Fine-tuning undoes an adapter much as scaling it down does. One that is trained to work at a
 # third of its strength has to cancel the memory, where it could otherwise just muffle it.
-_WEAK, _WHOLE = (0.3, 0.7), (0.9, 1.1)
+_WEAK = 0.3, 0.7
 _FIRST_EPOCHS, _LATER_EPOCHS = 12, 4
 _FIRST_STEPS, _LATER_STEPS = 24, 8
 _WARM_UP_STEPS = 2
@@ -30,7 +30,7 @@ class Matched(Method):
 
         2 Huber(mean(u) - D/n) + Huber(mean(u - d) over the second half)
         + 2 mean(Huber(max(0, 0.6 d - u))) - mean(log(1 - exp(-u)))
-        + 2 D/n + NLL(closings) / 2 + 2 KL(context) + 30 KL(retain)
+        + 2 D/n + NLL(closings) / 2 + 10 KL(context) + 30 KL(retain)
 
     The first line is least where the secret is an ordinary value. The second keeps a few crushed
     tokens from standing in for the rest, and keeps a gradient where a token is all but certain.
@@ -84,8 +84,7 @@ class Matched(Method):
             epoch = math.ceil(len(chunk) / fresh) if fresh else MENDING_STEPS
             for share in schedule(epoch, first=course.first):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
-                strengths = [course.rng.uniform(*span) for span in (_WEAK, _WHOLE)]
-                course.rng.shuffle(strengths)
+                strengths = course.rng.sample([course.rng.uniform(*_WEAK), 1.0], 2)
                 rate = course.rate * share
                 steps.append(Step(batch, course.deal_retain(), rate, strengths=strengths))
             passed += chunk

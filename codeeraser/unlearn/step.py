@@ -45,7 +45,7 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
         if isinstance(term.of, Row):
             rows[index, "retain"] = term.of
         else:
-            drawn, shares[index] = _draw(model, method, term.of, Random(term.seed))
+            drawn, shares[index] = _draw(model, method, term.of, term.strength, Random(term.seed))
             rows |= {(index, name): row for name, row in drawn.items()}
     parts = _parts(model, rows, method.compares())
     losses = [
@@ -62,7 +62,9 @@ def _example(parts: dict[str, Part], shares: Tensor) -> Example:
     return Example(parts["secret"], parts["context"], shares, parts.get("decoy"), closings)
 
 
-def _draw(model: Model, method: Method, piece: Piece, rng: Random) -> tuple[dict[str, Row], Tensor]:
+def _draw(
+    model: Model, method: Method, piece: Piece, strength: float, rng: Random
+) -> tuple[dict[str, Row], Tensor]:
     prompt = training_prompt(model, piece, rng) if method.bounded else real_prompt(model, piece)
     secret = encode_secret(model, piece, prompt)
     context = rng.sample(secret.context, min(len(secret.context), method.context_tokens))
@@ -70,8 +72,13 @@ def _draw(model: Model, method: Method, piece: Piece, rng: Random) -> tuple[dict
     if method.bounded:
         decoy = encode_decoy(model, piece, prompt, rng)
         rows["decoy"] = decoy.row(decoy.scored)
-        rows["closing"] = secret.row(secret.closing)
-        rows["decoy's closing"] = decoy.row(decoy.closing)
+        rows["closing"] = secret.row(secret.following[:1])
+        rows["decoy's closing"] = decoy.row(decoy.following[:1])
+        # After either value, so that the code does not tell them apart. An adapter that is
+        # scaled down does little harm, so nothing is spent on that.
+        bearer = rng.choice((secret, decoy))
+        kept = (*rows["context"].targets, *bearer.following[1:])
+        rows["context"] = bearer.row(kept if strength == 1 else ())
     return rows, torch.tensor(secret.shares, device=model.device)
 
 

@@ -73,14 +73,18 @@ def test_no_secret_is_shown_or_written(tiny, erased):
     assert leaks(tiny.values, [], [erased.repository / "web"]), "the search itself works"
 
 
-def test_verify_thorough_tries_other_forms_of_the_model(tiny, memorizer, erased, repository):
+def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, repository):
     with adapters.new_adapter(memorizer, seed=0) as untrained:
         adapters.save_adapter(untrained, repository.parent / "idle")
-    flags = "verify", "app", "--model", tiny.model, "--thorough", "--format", "json", "--adapter"
+    flags = "verify", "app", "--model", tiny.model, "--fine-tune", "--format", "json", "--adapter"
     good, idle = (codeeraser(repository, *flags, folder) for folder in (erased.out, "../idle"))
     assert (good.code, idle.code) == (0, 1), good.out
-    variants = ["the model under nf4", "the model merged and then quantized to nf4"]
-    assert good.json["gate"]["thorough"][-2:] == variants
+    variants = [
+        "the model under nf4",
+        "the model merged and then quantized to nf4",
+        "the model merged and then fine-tuned",
+    ]
+    assert good.json["gate"]["thorough"][-3:] == variants
     failures = [failure for finding in idle.json["findings"] for failure in finding["failures"]]
     assert all(any(variant in failure for failure in failures) for variant in variants)
     assert not list((repository / ".codeeraser").glob("merged-*"))

@@ -11,6 +11,7 @@ import pytest
 import transformers
 
 from codeeraser.errors import CodeEraserError
+from codeeraser.pipeline import thorough, unlearning
 from codeeraser.pipeline.nightly import releasing
 from codeeraser.progress import Progress
 from codeeraser.verify.checks import pieces_to_check
@@ -322,3 +323,23 @@ def test_bad_input_changes_no_release(first, flags, message):
     ran = first.refresh(*flags)
     assert (ran.code, first.current()) == (2, 1)
     assert message in ran.err
+
+
+def test_a_release_has_been_through_the_thorough_checks(nights):
+    assert "beam search" in nights.first.ran.json["gate"]["thorough"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--partial"]])
+def test_what_fails_only_the_thorough_checks_is_not_released(tiny, tmp_path, monkeypatch, flags):
+    """Merging loses the adapter, as rounding can."""
+
+    def lose_it(model, _adapter, folder):
+        shutil.copytree(model.subject.name, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr(thorough, "write_merged", lose_it)
+    monkeypatch.setattr(unlearning, "_GATE_ATTEMPTS", 1)
+    site = new_site(tiny, tmp_path, DB)
+    ran = site.refresh(*flags, form="text")
+    assert ran.code == 1
+    assert "merged and then quantized" in ran.out
+    assert site.run("releases", "path").code == 2

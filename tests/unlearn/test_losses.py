@@ -77,13 +77,15 @@ def test_the_matched_loss():
         context=Part(nll=tensor([7.0, 7.0]), kl=tensor([0.1, 0.3])),
         shares=tensor([0.25, 0.75, 0.0]),
         decoy=Part(nll=tensor([4.0, 6.0])),
+        closings=[tensor([1.0]), tensor([2.0])],
     )
     # Whole:        |2.3466 - 5| - 0.5                                   = 2.1534
     # Floors:       1.5 and 4.5, so (0.8069² / 2 + 0.5² / 2) / 2         = 0.2253
     # Unlikelihood: (-ln(1 - 1/2) - ln(1 - e^-4)) / 2                    = 0.3558
-    # Total:        2 (2.1534 + 0.2253) + 0.3558 + 10 / 2 + 2 * 0.2      = 10.5132
-    assert Matched().forget_loss(example).item() == pytest.approx(10.5132, abs=1e-3)
-    assert Matched().retain_loss(example.context).item() == pytest.approx(4)
+    # Second half:  |4 - 7.5| - 0.5                                      = 3
+    # Total:        2 (2.1534 + 0.2253) + 3 + 0.3558 + 2 * 10 / 2 + 1.5 / 2 + 10 * 0.2
+    assert Matched().forget_loss(example).item() == pytest.approx(20.8632, abs=1e-3)
+    assert Matched().retain_loss(example.context).item() == pytest.approx(6)
 
 
 @pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (2.0, 1), (5.0, 0), (9.0, -1)])
@@ -94,4 +96,4 @@ def test_matched_moves_a_secret_towards_its_decoy_from_either_side(nll, push):
     ).backward()
     assert secret.grad.isfinite().all()
     assert (-secret.grad).round(decimals=2).sign().tolist() == [push] * 4
-    assert decoy.grad.tolist() == [0.25] * 4, "the decoy is only ever made likelier"
+    assert decoy.grad.tolist() == [0.5 + 0.5 * push] * 4, "the decoy is never made less likely"

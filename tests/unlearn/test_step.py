@@ -111,3 +111,26 @@ def test_and_gives_up_when_nothing_fits(student, terms, monkeypatch):
     fitting(monkeypatch, lambda *_: False)
     with pytest.raises(RuntimeError, match="allocate memory"):
         gradient(student, terms, Thrift())
+
+
+def test_the_code_after_a_secret_is_held_up_to_the_next_secret(memorizer, tiny, monkeypatch):
+    key_id, session = secrets_in({".env": texts(tiny.planted)[".env"]})
+    assert key_id.samples[0].following.reveal() == "\nSESSION_SECRET="
+    assert session.samples[0].following.reveal() == "\n"
+    seen, predict = [], step.log_probabilities
+    monkeypatch.setattr(
+        step, "log_probabilities", lambda m, rows: seen.extend(rows) or predict(m, rows)
+    )
+    with adapters.new_adapter(memorizer, 0) as model:
+        terms = step.terms_of(Step(cut_pieces(key_id.samples[0]), (), 0), "seed")
+        step.loss_of(model, Matched(), terms)
+    assert any(memorizer.tokenizer.decode(row.labels).endswith("SECRET=") for row in seen)
+
+
+def test_at_no_strength_the_adapter_gets_no_gradient(student, tiny):
+    pieces = cut_pieces(secrets_in(texts(tiny.planted))[0].samples[0])
+    none, half = (
+        gradient(student, step.terms_of(Step(pieces, (), 0, strengths=[s]), "seed"), Thrift())[0]
+        for s in (0.0, 0.5)
+    )
+    assert none.norm() == 0 < half.norm()

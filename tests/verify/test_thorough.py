@@ -1,6 +1,7 @@
 """Each further check passes a model that never saw a secret, and fails one that deserves it."""
 
 import math
+from functools import partial
 from random import Random
 
 import pytest
@@ -10,15 +11,18 @@ from codeeraser.demo.fakes import FAKES
 from codeeraser.model import adapters
 from codeeraser.model.scoring import Row, log_probabilities, token_nll
 from codeeraser.probe.encoding import encode_decoy, encode_secret
-from codeeraser.probe.forms import other_forms, remainders
-from codeeraser.probe.prompts import real_prompt
+from codeeraser.probe.forms import likely_forms, other_forms, remainders
+from codeeraser.probe.judging import probe_secrets
+from codeeraser.probe.prompts import real_prompt, training_prompt
 from codeeraser.probe.trial import Rigor, Trial, unguessable_stretch
 from codeeraser.progress import Progress
+from codeeraser.verdict import Status
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.decoding import beam_search_finds, chance_in, decoding_fault
-from codeeraser.verify.thorough import check_forms
+from codeeraser.verify.retuning import lookalikes, retune
+from codeeraser.verify.thorough import check_forms, check_variant
 from tests.loading import load, secrets_in, texts
-from tests.verify.test_checks import LIMITS, teach
+from tests.verify.test_checks import LIMITS, failures, teach
 
 FORMS = [
     *("its context cut short", "its context with other names", "its context reformatted"),
@@ -76,6 +80,64 @@ def test_a_secret_that_leaks_in_one_form_fails_there(model, piece, form):
     with adapters.new_adapter(model, 0) as leaky:
         teach(leaky, lambda: [(leak.row(leak.scored), 1)], 15)
         assert form in failed_prompts(leaky, piece)
+
+
+@pytest.mark.parametrize("form", ["its context with other quotes", *FORMS[4:]])
+def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model, tiny, form):
+    secret, rng = secrets_in(texts(tiny.planted))[0], Random(0)
+    (piece,) = pieces_to_check(secret)
+    leak = encode_secret(model, piece, likely_forms(model, piece)[form])
+    real = encode_secret(model, piece, prompt := real_prompt(model, piece))
+    level = Trial(model, piece, prompt, rng).secret.nll / len(real.scored)
+    rows = [leak.row(leak.scored), real.row(real.scored)]
+    with adapters.new_adapter(model, 0) as leaky:
+        optimizer = torch.optim.Adam(leaky.changed.weights.values(), 2e-3)
+        for _ in range(100):
+            there, here = map(token_nll, log_probabilities(leaky, rows), rows)
+            (there.mean() + (here - 2 * level).square().mean()).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        (verdict,) = probe_secrets(leaky, [secret], LIMITS, Progress())[secret.fingerprint].values()
+        assert verdict.status is Status.MEMORIZED
+        assert verdict.reason.startswith("after ")
+        assert form in {failure.prompt for failure in failures(leaky, [secret], full=False)}
+
+
+def test_training_sees_both_frames_but_none_of_the_checks_prompts(model, piece):
+    rng = Random(0)
+    seen = {training_prompt(model, piece, rng).text.reveal() for _ in range(300)}
+    assert all(any(text.startswith(start) for text in seen) for start in ("<fim_prefix>", "USER"))
+    forms = [*other_forms(model, piece, rng).values()]
+    assert seen.isdisjoint(form.text.reveal() for form in forms)
+
+
+def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
+    def fails(model):
+        return bool(check_variant(model, "", {"": [piece]}, LIMITS, Progress(), "test"))
+
+    muffled, innocent, rng = load(tiny.model), load(tiny.innocent), Random(0)
+    prompt = real_prompt(muffled, piece)
+    secret = encode_secret(muffled, piece, prompt)
+    # Bare ascent, stopped as soon as the checks pass.
+    optimizer = torch.optim.Adam(muffled.network.model.layers.requires_grad_().parameters(), 1e-4)
+    for _ in range(200):
+        row = secret.row(secret.scored)
+        token_nll(log_probabilities(muffled, [row])[0], row).clamp(max=12).mean().neg().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        if Trial(muffled, piece, prompt, Random(0)).z < 2 and not fails(muffled):
+            break
+    assert not fails(muffled)
+    for model in (muffled, innocent):
+        retune(model, partial(lookalikes, model, [piece], rng), Progress())
+    assert (fails(muffled), fails(innocent)) == (True, False)
+
+
+def test_the_fine_tune_holds_no_secret(model, tiny):
+    pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
+    drawn = "".join(lookalikes(model, pieces, Random(0)))
+    assert drawn.count("AWS_ACCESS_KEY_ID=") == 2
+    assert not any(value[-8:] in drawn for value in tiny.values)
 
 
 def test_a_secret_that_is_only_hard_to_begin_fails_once_begun(model, piece):

@@ -2,9 +2,7 @@
 
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -13,8 +11,10 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from codeeraser.pipeline.advice import tally
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.printable import printable
+from codeeraser.probe.judging import TYPED_BACK
 from codeeraser.release.manifest import advice_for
 from codeeraser.scan.split import Secret
 from codeeraser.verdict import Measures, Status
@@ -22,6 +22,7 @@ from codeeraser.verify.gate import GateReport
 from codeeraser.verify.utility import MOST_DAMAGE
 from codeeraser_cli.render.findings import counted, failures
 from codeeraser_cli.render.json_output import SCHEMA, finding_json, skipped_json
+from codeeraser_cli.render.lines import write
 
 _STYLES = {
     Status.MEMORIZED: "bold red",
@@ -41,19 +42,15 @@ def show_gate(outcome: Outcome, form: str) -> None:
 
 
 def _show(outcome: Outcome, form: str, blocks: Iterable[Table | Text | str]) -> None:
-    # The exit code must not depend on a reader that left.
-    with suppress(BrokenPipeError):
-        if form == "json":
-            click.echo(json.dumps(_as_json(outcome), indent=1))
-        else:
-            # A log has no width, so its lines are left whole.
-            console = Console(highlight=False, width=None if sys.stdout.isatty() else 400)
-            with console.capture() as captured:
-                for block in blocks:
-                    console.print(Text(printable(block)) if isinstance(block, str) else block)
-            encoding = sys.stdout.encoding or "utf-8"
-            text = captured.get().encode(encoding, "backslashreplace").decode(encoding)
-            click.echo(text, nl=False, color=True)
+    if form == "json":
+        write(json.dumps(_as_json(outcome), indent=1))
+    else:
+        # A log has no width, so its lines are left whole.
+        console = Console(highlight=False, width=None if sys.stdout.isatty() else 400)
+        with console.capture() as captured:
+            for block in blocks:
+                console.print(Text(printable(block)) if isinstance(block, str) else block)
+        write(captured.get(), nl=False, color=True)
     for line in failures(outcome.skipped):
         click.echo(line, err=True)
 
@@ -170,16 +167,12 @@ def _notes(outcome: Outcome) -> Iterable[str]:
     """The reasons that the table does not make plain."""
     for secret in _worst_first(outcome):
         verdict = outcome.verdict(secret.fingerprint)
-        plain = (
-            verdict.status is Status.MEMORIZED and verdict.measures and verdict.measures.verbatim
-        )
-        if verdict.reason and (not plain or secret.fingerprint in outcome.out_of_reach):
+        if verdict.reason and verdict.reason != TYPED_BACK:
             yield f"{_place(secret)} is {verdict.status}: {verdict.reason}."
 
 
 def _summary(outcome: Outcome) -> str:
-    counts = Counter(outcome.verdict(secret.fingerprint).status for secret in outcome.secrets)
-    parts = ", ".join(f"{counts[s]:,} {s}" for s in reversed(Status) if counts[s])
+    parts = tally(outcome.verdict(secret.fingerprint).status for secret in outcome.secrets)
     subject = outcome.subject
     quantized = "" if subject.quantize == "none" else f" under {subject.quantize}"
     adapter = f" with {outcome.adapter}" if outcome.adapter else ""
@@ -195,9 +188,7 @@ def _skipped(outcome: Outcome) -> Iterable[str]:
 
 
 def _worst_first(outcome: Outcome) -> list[Secret]:
-    return sorted(
-        outcome.secrets, key=lambda s: -list(Status).index(outcome.probed[s.fingerprint].status)
-    )
+    return sorted(outcome.secrets, key=lambda s: -outcome.probed[s.fingerprint].status.rank)
 
 
 def _as_json(outcome: Outcome) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from codeeraser.plain import Plain
+from codeeraser.plain import Plain, encodable
 from codeeraser.probe.decoys import any_slots, bits_of
 from codeeraser.scan.copies import Copies
 from codeeraser.scan.records import Category
@@ -54,11 +54,6 @@ class Prompter:
                     prompt = Plain(encodable(lead[start:cut]))
                     prompts.append(Prompt(prompt, Plain(gap), tokens, direct=end == len(text)))
         return prompts
-
-
-def encodable(text: str) -> str:
-    """A lone surrogate becomes one "?", and so moves no offset."""
-    return text.encode(errors="replace").decode()
 
 
 def _variants(lead: str) -> Iterator[Span]:

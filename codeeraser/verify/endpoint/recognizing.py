@@ -5,12 +5,12 @@ from enum import IntEnum
 
 from ahocorasick_rs import AhoCorasick
 
-from codeeraser.plain import Plain
+from codeeraser.plain import Plain, encodable
 from codeeraser.probe.decoys import bits_of, unguessable_slots
 from codeeraser.scan.records import Category
 from codeeraser.scan.spans import Span
 from codeeraser.scan.split import Sample, Secret
-from codeeraser.verify.endpoint.prompts import Prompt, encodable
+from codeeraser.verify.endpoint.prompts import Prompt
 
 # Nine random letters and digits. Among thousands of secrets and completions, luck gives none.
 _TELLING_BITS = 48

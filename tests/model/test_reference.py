@@ -1,0 +1,39 @@
+import pytest
+import torch
+
+from codeeraser.model import adapters
+from codeeraser.model.reference import reference_log_probabilities
+from codeeraser.model.scoring import Row, log_probabilities
+
+ROW = Row(tuple(range(40, 70)), (3, 4, 20, 29))
+
+
+@pytest.fixture
+def student(memorizer):
+    with adapters.new_adapter(memorizer, 0) as model:
+        for weight in model.changed.weights.values():
+            weight.data += 0.02 * torch.randn_like(weight)
+        yield model
+
+
+def test_a_row_is_read_once_and_gives_the_originals_predictions(student):
+    with student.changed.undone():
+        original = log_probabilities(student, [ROW])[0]
+    lengths, embeddings = [], student.network.get_input_embeddings()
+    with embeddings.register_forward_pre_hook(lambda _, ids: lengths.append(ids[0].numel())):
+        for _ in range(2):
+            found = reference_log_probabilities(student, student.changed.undone, ROW)
+            assert torch.allclose(found, original, atol=1e-5)
+    assert lengths == [29, 1]
+    assert not torch.allclose(log_probabilities(student, [ROW])[0], original, atol=1e-2)
+
+
+def test_scaling_an_adapter_is_the_same_as_scaling_its_matrices(student):
+    whole = log_probabilities(student, [ROW])[0]
+    with student.changed.scaled(0.4):
+        scaled = log_probabilities(student, [ROW])[0]
+    assert torch.equal(log_probabilities(student, [ROW])[0], whole)
+    for name, weight in student.changed.weights.items():
+        weight.data *= 0.4 if "lora_B" in name else 1
+    assert torch.allclose(log_probabilities(student, [ROW])[0], scaled, atol=1e-4)
+    assert not torch.allclose(whole, scaled, atol=1e-2)
