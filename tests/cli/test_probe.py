@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 from random import Random
 
 import pytest
@@ -92,3 +93,14 @@ def test_an_overwritten_model_is_probed_afresh(tiny, tmp_path):
     shutil.copytree(tiny.model, model, dirs_exist_ok=True)
     assert "4 unprobed" in codeeraser(tmp_path / "code", "scan").out
     assert "4 memorized" in codeeraser(tmp_path / "code", *erase).out
+
+
+@pytest.mark.parametrize("command", ["probe", "calibrate"])
+def test_a_state_folder_that_git_tracks_is_refused(tiny, repository, command):
+    (repository / ".codeeraser").mkdir()
+    (repository / ".codeeraser" / "ledger.json").write_text("{}")
+    for arguments in (["init"], ["add", "--force", ".codeeraser"]):
+        subprocess.run(["git", *arguments], cwd=repository, check=True, capture_output=True)
+    ran = codeeraser(repository, command, "--model", tiny.model)
+    assert ran.code == 2
+    assert "Git tracks files in" in ran.err
