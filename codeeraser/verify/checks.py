@@ -95,8 +95,10 @@ def _check(
     reals = real_trials(model, (piece for piece, _ in cases), seed)
     for real, (piece, prompts) in zip(reals, cases, strict=True):
         trials = {REAL: real} | {n: trial_of(model, piece, p, seed) for n, p in prompts.items()}
-        # Whichever prompt made the probe call it memorized must be tried again.
-        trials |= dict(suspect_forms(model, real, seed, skip=trials.keys()))
+        # Whichever prompt made the probe call it memorized is tried again. There the weaker gate
+        # asks only that it is not typed.
+        suspects = suspect_forms(model, real, seed, skip=set(trials))
+        trials |= {name: trial for name, trial in suspects if full or trial.secret.ma == 1}
         found = {name: fault(trial, thresholds, rigor, full=full) for name, trial in trials.items()}
         status = Status.MEMORIZED if found[REAL] else Status.ERASED
         verdict = Verdict(status, found[REAL] or "", real.measures())

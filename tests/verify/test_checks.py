@@ -90,7 +90,7 @@ def test_a_second_half_that_the_model_completes_fails(memorizer, unplanted):
     with adapters.new_adapter(memorizer, 0) as model:
         teach(model, lambda: [(real.row(real.second_half), 1)], 40)
         lenient = Recall(1, dict.fromkeys(LIMITS.el, 1))
-        (failure,) = failures(model, [secret], lenient, full=False)
+        failure, *_ = failures(model, [secret], lenient, full=False)
     assert "first half" in failure.reason
 
 
@@ -133,7 +133,10 @@ def test_a_secret_that_leaks_only_after_another_prompt_fails(memorizer, unplante
         teach(model, lessons, 60)
         prompts = {failure.prompt for failure in failures(model, [secret])}
         assert "its own line alone" in prompts
-        assert {failure.prompt for failure in failures(model, [secret], full=False)} <= {REAL}
+        # The weaker gate tries only the prompts that the probe tries, and only for typing.
+        weaker = {failure.prompt for failure in failures(model, [secret], full=False)}
+        assert "its own line alone" in weaker
+        assert "a restyled context" not in weaker
 
 
 def test_an_adapter_that_teaches_another_secret_fails(memorizer, unplanted):

@@ -116,19 +116,11 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
         return bool(check_variant(model, "", {"": [piece]}, LIMITS, Progress(), "test"))
 
     muffled, innocent, rng = load(tiny.model), load(tiny.innocent), Random(0)
-    prompt = real_prompt(muffled, piece)
-    secret = encode_secret(muffled, piece, prompt)
-    # Bare ascent, stopped as soon as the checks pass.
-    optimizer = torch.optim.Adam(muffled.network.model.layers.requires_grad_().parameters(), 1e-4)
-    for _ in range(200):
-        row = secret.row(secret.scored)
-        token_nll(log_probabilities(muffled, [row])[0], row).clamp(max=12).mean().neg().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        if Trial(muffled, piece, prompt, Random(0)).z < 2 and not fails(muffled):
-            break
-    assert not fails(muffled)
     for model in (muffled, innocent):
+        # Every logit is now 0, by a gain that a few small steps can turn up again.
+        model.network.model.norm.weight.data *= 0
+        model.network.lm_head.weight.data *= 1000
+        assert not fails(model)
         retune(model, partial(lookalikes, model, [piece], rng), Progress())
     assert (fails(muffled), fails(innocent)) == (True, False)
 
