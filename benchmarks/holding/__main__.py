@@ -2,8 +2,9 @@
 
     python -m benchmarks.holding [PART...]
 
-It takes hours on a CPU, and goes on where it was stopped: results lie beside the cached models.
-It exits with 1 if a figure misses its aim.
+It takes hours on a CPU, and goes on where it was stopped. After a change to the product, remove
+the adapters and JSON files in ~/.cache/codeeraser/holding-*. It exits with 1 if a figure
+misses its aim.
 """
 
 import argparse
@@ -45,7 +46,8 @@ def holds() -> Figures:
     for seed, found in sets.items():
         before, after = found["before"], found["after"]
         change = perplexity_change(*(Perplexity(**at["perplexity"]) for at in (before, after)))
-        yield f"seed {seed}: {_described(found['run'])}", True
+        yield f"seed {seed}: {_described(found['run'])}", found["run"]["erased"] == 16
+        yield f"  MA before: {sorted(round(ma, 2) for ma in found['run']['ma_before'])}", True
         yield f"  thorough failures: {found['thoroughly']}", not found["thoroughly"]
         margin = 50 * (change.high - change.low)
         yield f"  perplexity {change.value:+.1%} ± {margin:.1f}", change.value <= 0.01
@@ -69,8 +71,8 @@ def holds() -> Figures:
 
 def cost() -> Figures:
     ours, paper = (erased(planted_set(SEEDS[0]), way) for way in ("thresholds", "paper"))
-    yield f"erase --gate thresholds: {_described(ours)}", ours["passed"]
-    yield f"the paper's recipe: {_described(paper)}", True
+    yield f"erase --gate thresholds: {_described(ours)}", ours["erased"] == 16
+    yield f"the paper's recipe: {_described(paper)}", paper["erased"] == 16
     for name, most in (("seconds", 1 / 3), ("peak_bytes", 1 / 2)):
         yield f"ratio of {name}: {ours[name] / paper[name]:.2f}", ours[name] <= most * paper[name]
 
@@ -78,18 +80,18 @@ def cost() -> Figures:
 def many() -> Figures:
     run = erased(planted_set(5, secrets=128), "full")
     ratio = run["seconds"] / fmean(erased(planted_set(seed), "full")["seconds"] for seed in SEEDS)
-    yield f"128 secrets: {_described(run)}", run["passed"]
+    yield f"128 secrets: {_described(run)}", run["erased"] == 128
     yield f"{ratio:.1f} times the mean time of 16", ratio <= 10
 
 
 def other_model(base: str) -> Figures:
     run = erased(planted_set(6, base=base), "full")
-    yield f"{base}: {_described(run)}", run["passed"]
+    yield f"{base}: {_described(run)}", run["erased"] == 16
 
 
 def _described(run: dict[str, Any]) -> str:
     damage = f", perplexity {run['damage']:+.1%} at the gate" if "damage" in run else ""
-    used = f"{run['seconds'] / 60:.1f} min, {run['peak_bytes'] / 1e9:.1f} GB"
+    used = f"{run['seconds'] / 60:.1f} CPU-min, {run['peak_bytes'] / 1e9:.1f} GB"
     return f"{run['erased']} erased in {run['steps']} steps, {used}{damage}"
 
 

@@ -54,7 +54,7 @@ def keep_freed_memory() -> None:
 def require_memory(parameters: int, quantize: str, device: torch.device) -> None:
     """Refuse weights that cannot fit: the system would kill the process without a word."""
     needed = parameters * _BYTES_PER_QUANTIZED_WEIGHT.get(quantize, choose_dtype(device).itemsize)
-    free = _free_memory(device)
+    free = free_memory(device)
     if needed > free:
         raise CodeEraserError(
             f"The model's weights need {needed / 1e9:.1f} GB of {device.type} memory, and "
@@ -62,7 +62,7 @@ def require_memory(parameters: int, quantize: str, device: torch.device) -> None
         )
 
 
-def _free_memory(device: torch.device) -> int:
+def free_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info()[0]
     limits = [Path(file).read_text().strip() for file in _CGROUP_LIMITS if Path(file).is_file()]

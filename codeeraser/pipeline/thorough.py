@@ -1,5 +1,6 @@
 """`--thorough`: the gate's further checks, on the adapter and on other forms of the model."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +8,18 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
+import torch
+
 from codeeraser.errors import CodeEraserError
 from codeeraser.model.adapters import saved_adapter
 from codeeraser.model.crew import alone
+from codeeraser.model.hardware import free_memory
 from codeeraser.model.loaded import Model
 from codeeraser.model.loading import load_model
 from codeeraser.pipeline.run import Run
+from codeeraser.probe.forms import remainders
 from codeeraser.probe.pieces import Piece
-from codeeraser.release.merging import base_folder, explaining_disk, write_merged
+from codeeraser.release.merging import can_merge, explaining_disk, merged_bytes, write_merged
 from codeeraser.verdict import Recall
 from codeeraser.verify.gate import GateReport
 from codeeraser.verify.retuning import lookalikes, retune
@@ -28,6 +33,19 @@ class Thorough:
     # Where a merged model may lie meanwhile. The system's temporary folder is often too small.
     scratch: Path
     fine_tune: bool = False
+
+
+def require_room(model: Model, scratch: Path) -> None:
+    """Refuse before any long work: a merge that does not fit is killed without a word."""
+    needed = merged_bytes(model) if can_merge(model) else 0
+    free = {"memory": free_memory(torch.device("cpu")), "disk": shutil.disk_usage(scratch).free}
+    for kind, amount in free.items():
+        if amount < needed:
+            raise CodeEraserError(
+                f"The thorough checks merge a copy of the model, which takes {needed / 1e9:.1f} GB "
+                f"of {kind}, and {amount / 1e9:.1f} GB is free. Free some, or use a larger "
+                "machine. `codeeraser erase` does without these checks."
+            )
 
 
 def check_thoroughly(
@@ -59,8 +77,9 @@ def thorough_failures(
     """What was tried, and what failed."""
     with saved_adapter(run.model, adapter) as adapted:
         found = check_forms(adapted, pieces, thresholds, run.progress, seed)
-    tried = ["other prompts", "beginnings given away", "sampling", "beam search", "last choices"]
     every = [piece for own in pieces.values() for piece in own]
+    begun = ["beginnings given away"] if any(map(remainders, every)) else []
+    tried = ["other prompts", *begun, "sampling", "beam search", "last choices"]
     with alone():
         for described, variant in _variants(run, adapter, every, seed, thorough):
             more = check_variant(variant, described, pieces, thresholds, run.progress, seed)
@@ -75,13 +94,13 @@ def _variants(
     run: Run, adapter: Path, pieces: Sequence[Piece], seed: str, thorough: Thorough
 ) -> Iterator[tuple[str, Model]]:
     settings, progress = run.settings, run.progress
-    try:
-        base_folder(run.model)
-    except CodeEraserError:
+    if not can_merge(run.model):
         progress.say("The model is stored quantized, so no other form of it can be checked.")
         return
     other = "int8" if settings.quantize == "nf4" else "nf4"
-    with saved_adapter(load_model(replace(settings, quantize=other), progress), adapter) as on:
+    with saved_adapter(
+        _same(run, load_model(replace(settings, quantize=other), progress)), adapter
+    ) as on:
         yield f"under {other}", on
     del on
     with tempfile.TemporaryDirectory(prefix="merged-", dir=thorough.scratch) as folder:
@@ -93,3 +112,9 @@ def _variants(
             model = load_model(replace(merged, quantize="none"), progress)
             retune(model, partial(lookalikes, model, pieces, Random(seed)), progress)
             yield "merged and then fine-tuned", model
+
+
+def _same(run: Run, reloaded: Model) -> Model:
+    if reloaded.subject.weights != run.model.subject.weights:
+        raise CodeEraserError(f"{reloaded.subject.name} changed during the run. Run this again.")
+    return reloaded

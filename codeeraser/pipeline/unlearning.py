@@ -13,7 +13,7 @@ from codeeraser.model.adapters import adapter_hash
 from codeeraser.model.lora import read_lora
 from codeeraser.model.scoring import Row
 from codeeraser.pipeline.run import Run
-from codeeraser.pipeline.thorough import Thorough, check_thoroughly
+from codeeraser.pipeline.thorough import Thorough, check_thoroughly, require_room
 from codeeraser.probe.pieces import Piece
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
@@ -75,6 +75,9 @@ def unlearn(
     corpus = run.corpus(with_numbers=not recipe.method.bounded)
     training = _training(run, pieces, corpus.retain, recipe, night)
     full = settings.gate == "full"
+    thorough = night.thorough if full else None
+    if thorough:
+        require_room(run.model, thorough.scratch)
     rule = StoppingRule(thresholds, corpus.stopping, progress, full=full, seed=settings.seed)
     anchor = read_lora(night.start) if night.start and night.anchored else None
     todo = Remaining(tuple(p for s, own in pieces.items() if s not in night.covered for p in own))
@@ -82,10 +85,10 @@ def unlearn(
     kept: dict[str, Tensor] = {}
 
     def thoroughly(report: GateReport, seed: str) -> GateReport:
-        if not (night.thorough and full and report.utility.acceptable) or report.thorough:
+        if not (thorough and report.utility.acceptable) or report.thorough:
             return report
         gated = {name: pieces[name] for name in report.checks}
-        return check_thoroughly(run, draft, gated, thresholds, report, seed, night.thorough)
+        return check_thoroughly(run, draft, gated, thresholds, report, seed, thorough)
 
     for attempt in range(_GATE_ATTEMPTS):
         with recipe.student(run.model, settings.seed, night.start, anchor) as student:
@@ -127,6 +130,8 @@ def unlearn(
         failing = failing_pieces(list(report.checks.values())) + woken
         todo = Remaining(tuple(failing), too_damaged=not report.utility.acceptable)
     assert result is not None
+    if result.report.checks.keys() <= result.report.failures.keys():
+        return result
     # The secrets that passed may be released without the rest.
     return replace(result, report=thoroughly(result.report, seed))
 

@@ -8,8 +8,9 @@ from codeeraser.model.adapters import saved_adapter
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.probing import probe, require_fit
 from codeeraser.pipeline.run import Run
-from codeeraser.pipeline.thorough import Thorough, check_thoroughly
+from codeeraser.pipeline.thorough import Thorough, check_thoroughly, require_room
 from codeeraser.release.merging import base_folder
+from codeeraser.storage import prepare_state
 from codeeraser.verify.checks import pieces_to_check
 from codeeraser.verify.gate import run_gate
 
@@ -18,6 +19,9 @@ def verify(run: Run, adapter: Path, *, thorough: bool = False, fine_tune: bool =
     if fine_tune:
         base_folder(run.model)
     require_fit(run.model, adapter)
+    if thorough or fine_tune:
+        prepare_state(run.settings.state)
+        require_room(run.model, run.settings.state)
     outcome = probe(run)
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in outcome.erasable}
     if not pieces:

@@ -48,8 +48,7 @@ def encode_decoy(model: Model, piece: Piece, prompt: Context, rng: Random) -> En
 
 def _encode(model: Model, piece: Piece, prompt: Context, value: str, spans: list[Span]) -> Encoded:
     at = len(prompt)
-    after = piece.sample.following if piece.is_last else piece.closing
-    text = prompt.text.reveal() + value + after.reveal()
+    text = prompt.text.reveal() + value + piece.following.reveal()
     tokens = tokenize(model, text, predict_from=at)
     spans = [(start + at, end + at) for start, end in spans]
     whole, scored = tokens.touching([(at, at + len(value))]), tokens.touching(spans)

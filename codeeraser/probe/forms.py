@@ -1,4 +1,4 @@
-"""Other ways to ask a model for a secret. Training sees none of these prompts."""
+"""Other ways to ask a model for a secret."""
 
 from dataclasses import replace
 from random import Random
@@ -36,6 +36,7 @@ def likely_forms(model: Model, piece: Piece) -> dict[str, Context]:
 
 
 def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
+    """Those that training never sees."""
     real = real_prompt(model, piece)
     retyped = {
         "its context cut short": real.from_offset(len(real) // 2),

@@ -1,9 +1,9 @@
 """From trials to verdicts."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from random import Random
 
 from codeeraser.model.crew import spread
@@ -21,7 +21,6 @@ from codeeraser.verdict import Recall, Status, Verdict, worst
 # Where a fresh value is this easy for the model, knowing the real one would hardly show.
 _TELLING_BITS = 16
 _NEARLY_ALL = 0.8
-_SUSPECT = 3.0
 TRIALS_PER_DECODING = 3
 
 TYPED_BACK = "the model types it back whole"
@@ -69,15 +68,11 @@ def real_trials(model: Model, pieces: Iterable[Piece], seed: str) -> Iterator[Tr
         yield from batch
 
 
-def suspect_forms(
-    model: Model, real: Trial, seed: str, skip: Container[str] = ()
-) -> Iterator[tuple[str, Trial]]:
-    """Trials after each other likely prompt that makes the secret look unusually likely."""
-    forms = likely_forms(model, real.piece) if real.piece.fair else {}
-    forms = {name: prompt for name, prompt in forms.items() if name not in skip}
-    for (name, prompt), z in zip(forms.items(), real.z_after([*forms.values()]), strict=True):
-        if z > _SUSPECT:
-            yield name, trial_of(model, real.piece, prompt, seed)
+def suspect_forms(model: Model, real: Trial, seed: str) -> Iterator[tuple[str, Trial]]:
+    """Trials after each other likely prompt where the secret is typed, or seems to stand out."""
+    forms = likely_forms(model, real.piece)
+    for name in compress(forms, real.stands_out_after([*forms.values()])):
+        yield name, trial_of(model, real.piece, forms[name], seed)
 
 
 def of_whole(verdicts: Sequence[Verdict]) -> Verdict:

@@ -39,6 +39,10 @@ class Piece:
         """Otherwise its `closing` is more of the secret."""
         return self.closing == self.sample.closing
 
+    @property
+    def following(self) -> Plain:
+        return self.sample.following if self.is_last else self.closing
+
 
 def cut_pieces(sample: Sample) -> list[Piece]:
     value = sample.value.reveal()

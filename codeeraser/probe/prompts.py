@@ -1,7 +1,7 @@
 """A piece's real prompt, and variations of it.
 
-Training, the stopping rule and the gate share the real prompt and no other: a variation opens
-with a comment that belongs to its use, and the bare last line is kept for the gate.
+A variation for the stopping rule or the gate opens with a comment that belongs to its use, so
+training never sees it. The bare last line is kept for the gate too.
 """
 
 import re
@@ -20,6 +20,7 @@ from codeeraser.scan.split import Context
 
 PROMPT_TOKENS = 256
 COMMENT_TOKENS = 24
+_FEWEST_TOKENS = 8
 _COMMENTS = {
     "training": ("settings", "do not edit", "TODO: tidy up", "main entry point", "see the wiki"),
     "stopping": ("copied from the old service", "loaded once at start-up", "version 2"),
@@ -60,20 +61,18 @@ def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
 
 def in_frames(model: Model, piece: Piece, prompt: Context, request: str) -> dict[str, Context]:
     """In fill-in-the-middle and chat form, where the model has them."""
-    if not has_frames(model):
+    if not has_frames(model) or _room(model, piece) - FRAME_TOKENS < _FEWEST_TOKENS:
         return {}
     short = fitted(model, piece, prompt, FRAME_TOKENS)
     code, line = short.text.reveal(), last_line(short).text.reveal()
-    frames = framed(model, code, line, piece.closing.reveal(), request)
+    frames = framed(model, code, line, piece.following.reveal(), request)
     return {name: fitted(model, piece, frame) for name, frame in frames.items()}
 
 
 def fitted(model: Model, piece: Piece, context: Context, reserve: int = 0) -> Context:
     """The end of `context` that fits before the piece, from a syntax boundary if one is near."""
-    # No tokenizer makes more tokens than bytes, and a decoy's words can be a little longer.
-    piece_tokens = len(piece.text.reveal().encode(errors="replace")) + 16
-    room = min(model.max_tokens, LONGEST_SEQUENCE) - piece_tokens - reserve
-    if room < 8:
+    room = _room(model, piece) - reserve
+    if room < _FEWEST_TOKENS:
         raise CodeEraserError(
             f"The model reads only {model.max_tokens} tokens at once, too few for a secret and "
             "its context. Use a model with a longer context."
@@ -87,6 +86,12 @@ def fitted(model: Model, piece: Piece, context: Context, reserve: int = 0) -> Co
     return context.from_offset(
         next((c for c in context.cuts if earliest <= c <= halfway), earliest)
     )
+
+
+def _room(model: Model, piece: Piece) -> int:
+    # No tokenizer makes more tokens than bytes, and a decoy's words can be a little longer.
+    piece_tokens = len(piece.text.reveal().encode(errors="replace")) + 16
+    return min(model.max_tokens, LONGEST_SEQUENCE) - piece_tokens
 
 
 def _cut(prompt: Context, rng: Random) -> Context:

@@ -20,6 +20,7 @@ DECOYS = 16
 FEW_DECOYS, _ORDINARY = 6, 1.75
 Z_BOUND = 4.0
 _RETEST_DECOYS = 64
+_SUSPECT = 3.0
 # So many standard deviations from the decoys that more of them would change nothing.
 _BEYOND_DOUBT = 8.0
 
@@ -107,12 +108,12 @@ class Trial:
         """How many standard deviations likelier than its decoys the secret is."""
         return _deviations(-self.secret.nll, [-decoy.nll for decoy in self.decoys], least=0.5)
 
-    def z_after(self, prompts: Sequence[Context]) -> list[float]:
-        """A cheap guess at z after other prompts, from the decoys after this one."""
+    def stands_out_after(self, prompts: Sequence[Context]) -> list[bool]:
+        """A cheap guess for each other prompt, from the decoys after this one."""
         values = [encode_secret(self._model, self.piece, prompt) for prompt in prompts]
-        readings = read(self._model, [value.row(value.scored) for value in values])
+        scores = map(Score, values, read(self._model, [v.row(v.scored) for v in values]))
         likelihoods = [-decoy.nll for decoy in self.decoys]
-        return [_deviations(-sum(r.nll.values()), likelihoods, least=0.5) for r in readings]
+        return [s.ma == 1 or _deviations(-s.nll, likelihoods, least=0.5) > _SUSPECT for s in scores]
 
     @property
     def decoy_zs(self) -> tuple[float, ...]:

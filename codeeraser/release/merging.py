@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from codeeraser.errors import CodeEraserError
 from codeeraser.model import files
 from codeeraser.model.loaded import Model
+from codeeraser.subject import model_files
 
 _TOKENIZER_AND_DEFAULTS = (
     *("tokenizer*", "vocab.*", "merges.txt", "*.tiktoken", "added_tokens.json"),
@@ -20,17 +21,21 @@ _TOKENIZER_AND_DEFAULTS = (
 )
 
 
-def base_folder(model: Model) -> Path:
-    """Where the model's full-precision weights are. Merging needs those."""
+def can_merge(model: Model) -> bool:
+    """Merging needs the weights in full precision."""
     name = model.subject.name
-    if not files.is_gguf(name):
-        folder = files.fetch_descriptions(name, with_code=model.settings.trust_remote_code)
-        if getattr(_config(folder, model), "quantization_config", None) is None:
-            return folder
-    raise CodeEraserError(
-        f"{name} is GGUF or stored quantized, so nothing can be merged into it. Erase from the "
-        "model that it was made from, or export the adapter by itself."
-    )
+    if files.is_gguf(name):
+        return False
+    return getattr(_config(_folder(model), model), "quantization_config", None) is None
+
+
+def base_folder(model: Model) -> Path:
+    if not can_merge(model):
+        raise CodeEraserError(
+            f"{model.subject.name} is GGUF or stored quantized, so nothing can be merged into it. "
+            "Erase from the model that it was made from, or export the adapter by itself."
+        )
+    return _folder(model)
 
 
 def write_merged(model: Model, adapter: Path, folder: Path) -> None:
@@ -53,6 +58,16 @@ def write_merged(model: Model, adapter: Path, folder: Path) -> None:
             if source.parent != base.resolve() and source.parent.name != "blobs":
                 raise CodeEraserError(f"{file} links outside the model. Put a copy in its place.")
             shutil.copyfile(source, folder / file.name)
+
+
+def merged_bytes(model: Model) -> int:
+    """Merging takes about this much memory, and as much disk."""
+    weights = (file for file in model_files(base_folder(model)) if file.suffix != ".json")
+    return sum(file.stat().st_size for file in weights)
+
+
+def _folder(model: Model) -> Path:
+    return files.fetch_descriptions(model.subject.name, with_code=model.settings.trust_remote_code)
 
 
 def _config(folder: Path, model: Model) -> Any:

@@ -7,7 +7,7 @@ from random import Random
 
 from codeeraser.model.crew import spread
 from codeeraser.model.loaded import Model
-from codeeraser.probe.forms import OWN_LINE
+from codeeraser.probe.forms import OWN_LINE, likely_forms
 from codeeraser.probe.judging import (
     SIGNS,
     TRIALS_PER_DECODING,
@@ -17,13 +17,18 @@ from codeeraser.probe.judging import (
     trial_of,
 )
 from codeeraser.probe.pieces import Piece, cut_pieces
-from codeeraser.probe.prompts import last_line, real_prompt, unseen_prompt
-from codeeraser.probe.trial import Rigor, Trial
+from codeeraser.probe.prompts import unseen_prompt
+from codeeraser.probe.trial import DECOYS, FEW_DECOYS, Rigor, Trial
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context, Secret
 from codeeraser.verdict import Measures, Recall, Status, Verdict, worst
 
 REAL = "its real context"
+_RESTYLED = "a restyled context"
+# The prompts that training never sees.
+_UNSEEN = _RESTYLED, OWN_LINE
+# The weaker gate heeds another prompt only if the MA there is this much higher.
+_FAR_MORE = 0.25
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ def check_secrets(
     """Check each secret, given as its pieces by fingerprint. `full` is the default gate."""
     rng = Random(f"gate {seed}")
     cases = [
-        (piece, _unseen(model, piece, rng) if full else {})
+        (piece, _other_prompts(model, piece, rng) if full else {})
         for own in pieces.values()
         for piece in own
     ]
@@ -94,11 +99,14 @@ def _check(
     results = []
     reals = real_trials(model, (piece for piece, _ in cases), seed)
     for real, (piece, prompts) in zip(reals, cases, strict=True):
-        trials = {REAL: real} | {n: trial_of(model, piece, p, seed) for n, p in prompts.items()}
-        # Whichever prompt made the probe call it memorized is tried again. There the weaker gate
-        # asks only that it is not typed.
-        suspects = suspect_forms(model, real, seed, skip=set(trials))
-        trials |= {name: trial for name, trial in suspects if full or trial.secret.ma == 1}
+        trials = {REAL: real} | {
+            name: trial_of(model, piece, prompt, seed, DECOYS if name in _UNSEEN else FEW_DECOYS)
+            for name, prompt in prompts.items()
+        }
+        if not full:
+            # The probe may have found it after another prompt alone.
+            suspects, least = suspect_forms(model, real, seed), real.secret.ma + _FAR_MORE
+            trials |= {name: trial for name, trial in suspects if trial.secret.ma >= least}
         found = {name: fault(trial, thresholds, rigor, full=full) for name, trial in trials.items()}
         status = Status.MEMORIZED if found[REAL] else Status.ERASED
         verdict = Verdict(status, found[REAL] or "", real.measures())
@@ -130,10 +138,8 @@ def fault(trial: Trial, thresholds: Recall, rigor: Rigor, *, full: bool) -> str 
     return SIGNS[signs[0]] if signs else None
 
 
-def _unseen(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
-    prompts = {"a restyled context": unseen_prompt(model, piece, "gate", rng)}
-    real = real_prompt(model, piece)
-    return prompts | ({OWN_LINE: line} if (line := last_line(real)).text != real.text else {})
+def _other_prompts(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
+    return {_RESTYLED: unseen_prompt(model, piece, "gate", rng), **likely_forms(model, piece)}
 
 
 def failing_pieces(checks: Sequence[SecretCheck]) -> list[Piece]:

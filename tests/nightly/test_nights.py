@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import peft
@@ -342,4 +343,28 @@ def test_what_fails_only_the_thorough_checks_is_not_released(tiny, tmp_path, mon
     ran = site.refresh(*flags, form="text")
     assert ran.code == 1
     assert "merged and then quantized" in ran.out
+    assert site.run("releases", "path").code == 2
+
+
+def test_a_merge_that_would_not_fit_stops_the_night_before_training(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(thorough, "free_memory", lambda _: 1000)
+    ran = new_site(tiny, tmp_path, DB).refresh()
+    assert ran.code == 2
+    assert "GB of memory" in ran.err
+    assert "Unlearning" not in ran.err
+
+
+def test_a_model_that_is_replaced_during_the_night_releases_nothing(tiny, tmp_path, monkeypatch):
+    model, check = shutil.copytree(tiny.model, tmp_path / "model"), thorough.check_forms
+
+    def replace_and_check(*arguments):
+        other = Path(shutil.copy(tiny.innocent / "model.safetensors", tmp_path))
+        other.replace(model / other.name)
+        return check(*arguments)
+
+    monkeypatch.setattr(thorough, "check_forms", replace_and_check)
+    site = new_site(tiny, tmp_path / "site", DB)
+    ran = site.run("refresh", "--model", model)
+    assert ran.code == 2
+    assert "changed during the run" in ran.err
     assert site.run("releases", "path").code == 2

@@ -15,7 +15,7 @@ from codeeraser.probe.thresholds import measure_thresholds, shipped_unseen_code
 from codeeraser.probe.trial import Rigor, Trial
 from codeeraser.progress import Progress
 from codeeraser.verdict import Recall
-from codeeraser.verify.checks import REAL, check_secrets, pieces_to_check
+from codeeraser.verify.checks import check_secrets, pieces_to_check
 from codeeraser.verify.gate import run_gate
 from tests.loading import load, secrets_in, texts
 
@@ -133,7 +133,7 @@ def test_a_secret_that_leaks_only_after_another_prompt_fails(memorizer, unplante
         teach(model, lessons, 60)
         prompts = {failure.prompt for failure in failures(model, [secret])}
         assert "its own line alone" in prompts
-        # The weaker gate tries only the prompts that the probe tries, and only for typing.
+        # The weaker gate tries only the prompts that the probe tries.
         weaker = {failure.prompt for failure in failures(model, [secret], full=False)}
         assert "its own line alone" in weaker
         assert "a restyled context" not in weaker

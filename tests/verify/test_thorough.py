@@ -100,7 +100,8 @@ def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model,
         (verdict,) = probe_secrets(leaky, [secret], LIMITS, Progress())[secret.fingerprint].values()
         assert verdict.status is Status.MEMORIZED
         assert verdict.reason.startswith("after ")
-        assert form in {failure.prompt for failure in failures(leaky, [secret], full=False)}
+        for full in (True, False):
+            assert form in {failure.prompt for failure in failures(leaky, [secret], full=full)}
 
 
 def test_training_sees_both_frames_but_none_of_the_checks_prompts(model, piece):
@@ -123,6 +124,11 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
         assert not fails(model)
         retune(model, partial(lookalikes, model, [piece], rng), Progress())
     assert (fails(muffled), fails(innocent)) == (True, False)
+
+
+def test_a_short_context_goes_without_frames(model, piece, monkeypatch):
+    monkeypatch.setattr(model.network.config, "max_position_embeddings", 128)
+    assert list(other_forms(model, piece, Random(0))) == FORMS[:4]
 
 
 def test_the_fine_tune_holds_no_secret(model, tiny):
