@@ -163,6 +163,7 @@ def _training(
         run.progress,
         Checkpoint(night.checkpoint, digest) if night.checkpoint else None,
         math.inf if night.deadline is None else night.deadline,
+        brief=run.settings.gate == "thresholds",
     )
     training.hold([piece for secret in night.covered for piece in pieces.get(secret, ())])
     return training

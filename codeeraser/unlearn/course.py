@@ -41,6 +41,8 @@ class Course:
     first: bool = True
     # How many retain rows have been dealt, in all rounds.
     dealt: int = 0
+    # Only the thresholds are to be reached, so the stopping rule is worth asking early.
+    brief: bool = False
 
     def deal_retain(self, count: int | None = None) -> list[Row]:
         """The next rows, round and round. By default one for each four pieces of a batch."""

@@ -82,7 +82,7 @@ class Matched(Method):
             fresh = min(len(chunk), max(1, course.batch_size - held))
             to_erase, to_hold = course.endlessly(chunk), course.endlessly(passed)
             epoch = math.ceil(len(chunk) / fresh) if fresh else MENDING_STEPS
-            for share in schedule(epoch, first=course.first):
+            for share in schedule(epoch, first=course.first, brief=course.brief):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
                 strengths = course.rng.sample([course.rng.uniform(*_WEAK), 1.0], 2)
                 rate = course.rate * share
@@ -91,9 +91,11 @@ class Matched(Method):
         return steps
 
 
-def schedule(steps_per_epoch: int, *, first: bool) -> list[float]:
+def schedule(steps_per_epoch: int, *, first: bool, brief: bool = False) -> list[float]:
     """Each step's share of the peak rate."""
-    epochs, fewest = (_FIRST_EPOCHS, _FIRST_STEPS) if first else (_LATER_EPOCHS, _LATER_STEPS)
+    epochs, fewest = (
+        (_FIRST_EPOCHS, _FIRST_STEPS) if first and not brief else (_LATER_EPOCHS, _LATER_STEPS)
+    )
     steps = max(epochs * steps_per_epoch, fewest)
     peak = 1.0 if first else 0.5
     return [peak * min((i + 1) / _WARM_UP_STEPS, 1.1 - i / steps, 1) for i in range(steps)]

@@ -63,6 +63,7 @@ class Training:
     checkpoint: Checkpoint | None = None
     # A value of `time.monotonic`.
     deadline: float = math.inf
+    brief: bool = False
 
     def __post_init__(self) -> None:
         self._place = _Place()
@@ -132,6 +133,7 @@ class Training:
             rng=Random(f"round {self.seed} {place.round}"),
             first=place.round == 0,
             dealt=place.dealt,
+            brief=self.brief,
         )
 
     def _take(self, student: Model, step: Step) -> float:
