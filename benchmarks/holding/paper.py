@@ -24,6 +24,8 @@ from codeeraser.verify.checks import pieces_to_check
 from tests.plain_definitions import el_by_generating
 
 _MOST_STEPS = 400
+# Its last few secrets can take far longer. If it is stopped, its time is a lower bound.
+_MOST_SECONDS = 18 * 60
 
 
 def erase_as_the_paper(run: Run) -> dict[str, Any]:
@@ -47,6 +49,8 @@ def erase_as_the_paper(run: Run) -> dict[str, Any]:
     with recipe.student(run.model, 0) as student:
 
         def ask(_suspects: Sequence[Piece]) -> Remaining:
+            if usage()["seconds"] > _MOST_SECONDS:
+                return Remaining(())
             if failing := [piece for piece in memorized if above_ma(student, piece)]:
                 return Remaining(tuple(failing))
             unsettled[:] = [piece for piece in unsettled if above_el(student, piece)]
@@ -54,4 +58,4 @@ def erase_as_the_paper(run: Run) -> dict[str, Any]:
 
         training.run(student, Remaining(tuple(memorized)), ask)
     done = {"erased": len(memorized) - len(unsettled), "steps": len(training.losses)}
-    return done | usage()
+    return done | {"finished": not unsettled} | usage()
