@@ -40,7 +40,8 @@ class Rigor:
         q = NormalDist().inv_cdf(1 - false_alarms / (2 * count))
         # Student's correction, since the decoys' mean and spread are estimates.
         widened = q * (1 + (q * q + 1) / (4 * _RETEST_DECOYS)) * math.sqrt(1 + 1 / _RETEST_DECOYS)
-        return Rigor(max(least, widened), max(256, 16 * count))
+        # A secret outdoes n decoys by luck once in n times, so this adds about 3% of false alarms.
+        return Rigor(max(least, widened), max(256, 32 * count))
 
 
 @dataclass(repr=False)

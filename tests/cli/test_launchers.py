@@ -54,7 +54,7 @@ def test_two_processes_take_the_steps_of_one_and_pass_the_gate(tiny, small, tmp_
     model = "--model", tiny.model
     two = launch(TORCHRUN, small, "refresh", *model)
     assert two.code == 0, two.out + two.err
-    assert two.err.count("Loading") == 1, "only the first process speaks"
+    assert two.err.count(f"Loading {tiny.model}") == 2, "the first process, plain and quantized"
     adapter = codeeraser(small, "releases", "path").out.strip()
     assert codeeraser(small, "verify", *model, "--adapter", adapter).code == 0
     assert not leaks(tiny.values, [two.out, two.err], [small / ".codeeraser"])

@@ -12,7 +12,7 @@ import pytest
 import transformers
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.pipeline import thorough, unlearning
+from codeeraser.pipeline import thorough
 from codeeraser.pipeline.nightly import releasing
 from codeeraser.progress import Progress
 from codeeraser.verify.checks import pieces_to_check
@@ -43,12 +43,12 @@ def nights(tiny, tmp_path_factory):
     night("deleted")
     site.plant(AWS)
     site.rewrite_history()
+    night("failed", "--max-steps", "1", "--learning-rate", "1e-9")
     night("rewritten")
     site.plant(SESSION)
     (site.folder / BILLING[0]).unlink()
     site.rewrite_history()
-    night("failed", "--max-steps", "1", "--learning-rate", "1e-9")
-    night("mended")
+    night("rewritten_again")
     return SimpleNamespace(**nights)
 
 
@@ -125,16 +125,16 @@ def test_a_secret_that_history_has_lost_stays_erased(nights):
 
 def test_a_failed_gate_names_the_secret_and_keeps_the_release(nights):
     ran, site = nights.failed.ran, nights.failed.site
-    assert (ran.code, ran.json["released"], site.current()) == (1, [], 3)
+    assert (ran.code, ran.json["released"], site.current()) == (1, [], 2)
     failed = {(f["path"], f["start"]["line"]) for f in ran.json["findings"] if f["failures"]}
-    assert failed == {SESSION}
-    assert (site.scan()[SESSION], site.scan()[AWS]) == ("memorized", "erased")
-    served = [list(contents(s.state / "current").values()) for s in (site, nights.rewritten.site)]
+    assert failed == {AWS}
+    assert (site.scan()[AWS], site.scan()[BILLING]) == ("memorized", "erased")
+    served = [list(contents(s.state / "current").values()) for s in (site, nights.deleted.site)]
     assert sorted(served[0]) == sorted(served[1])
 
 
 def test_two_rewritings_lose_neither_secret(nights):
-    ran, site = nights.mended.ran, nights.mended.site
+    ran, site = nights.rewritten_again.ran, nights.rewritten_again.site
     assert (ran.code, site.current()) == (0, 4)
     shown = places(site.run("releases", "show", "--format", "json").json["secrets"])
     assert shown == {AWS: "erased", SESSION: "erased", DB: "unverifiable", BILLING: "unverifiable"}
@@ -142,7 +142,7 @@ def test_two_rewritings_lose_neither_secret(nights):
 
 
 def test_verdicts_follow_a_rollback_and_a_promotion(nights, tmp_path):
-    site = nights.mended.site.copy(tmp_path / "site")
+    site = nights.rewritten_again.site.copy(tmp_path / "site")
     shared = site.folder / ".codeeraser-verdicts.jsonl"
     assert site.refresh("--share").code == 0
     before = shared.read_text()
@@ -338,7 +338,6 @@ def test_what_fails_only_the_thorough_checks_is_not_released(tiny, tmp_path, mon
         shutil.copytree(model.subject.name, folder, dirs_exist_ok=True)
 
     monkeypatch.setattr(thorough, "write_merged", lose_it)
-    monkeypatch.setattr(unlearning, "_GATE_ATTEMPTS", 1)
     site = new_site(tiny, tmp_path, DB)
     ran = site.refresh(*flags, form="text")
     assert ran.code == 1

@@ -78,16 +78,22 @@ def test_sugd_deals_rows_round_and_round_and_restarts_for_each_chunk():
 
 def test_matched_warms_up_and_decays():
     first, later = ([s.rate for s in plan("matched", "abcd", first=f)] for f in (True, False))
-    assert first == pytest.approx([0.5, 1, 1, *(0.95 - 0.05 * i for i in range(17))])
+    assert first == pytest.approx([0.5, 1, 1, *(1.1 - i / 24 for i in range(3, 24))])
     assert later == pytest.approx([0.25, *(0.5 * (1.1 - i / 8) for i in range(1, 8))])
+
+
+def test_matched_trains_half_of_each_step_at_part_of_its_strength():
+    steps = plan("matched", "abcd")
+    assert all(0.3 <= min(step.strengths) <= 0.7 < max(step.strengths) == 1 for step in steps)
+    assert {step.strengths.index(1) for step in steps} == {0, 1}
 
 
 def test_matched_holds_earlier_chunks_in_place():
     steps = plan("matched", "abcdefgh", chunk_size=4)
-    assert len(steps) == 40
-    assert all(sorted(step.pieces) == list("abcd") for step in steps[:20])
-    assert all([p in "abcd" for p in s.pieces] == [False, False, False, True] for s in steps[20:])
-    assert {piece for step in steps[20:] for piece in step.pieces} == set("abcdefgh")
+    assert len(steps) == 48
+    assert all(sorted(step.pieces) == list("abcd") for step in steps[:24])
+    assert all([p in "abcd" for p in s.pieces] == [False, False, False, True] for s in steps[24:])
+    assert {piece for step in steps[24:] for piece in step.pieces} == set("abcdefgh")
 
 
 @pytest.mark.parametrize(("name", "tuning"), [("sugd", {}), ("matched", {"chunk_size": 1})])
