@@ -43,7 +43,6 @@ def nights(tiny, tmp_path_factory):
     night("deleted")
     site.plant(AWS)
     site.rewrite_history()
-    night("failed", "--max-steps", "1", "--learning-rate", "1e-9")
     night("rewritten")
     site.plant(SESSION)
     (site.folder / BILLING[0]).unlink()
@@ -123,14 +122,20 @@ def test_a_secret_that_history_has_lost_stays_erased(nights):
     assert reproduced(site).isdisjoint({DB[0], BILLING[0]})
 
 
-def test_a_failed_gate_names_the_secret_and_keeps_the_release(nights):
-    ran, site = nights.failed.ran, nights.failed.site
-    assert (ran.code, ran.json["released"], site.current()) == (1, [], 2)
+def test_a_failed_gate_names_the_secret_and_keeps_the_release(tiny, tmp_path):
+    # On so small a model, the default method erases the other secrets along with the first.
+    site, narrow = new_site(tiny, tmp_path, DB), ("--method", "codeeraser", "--gate", "thresholds")
+    assert site.refresh(*narrow).code == 0
+    served = contents(site.state / "current")
+    site.plant(BILLING)
+    site.commit()
+    ran = site.refresh(*narrow, "--max-steps", "1", "--learning-rate", "1e-9")
+    assert (ran.code, ran.json["released"], site.current()) == (1, [], 1)
     failed = {(f["path"], f["start"]["line"]) for f in ran.json["findings"] if f["failures"]}
-    assert failed == {AWS}
-    assert (site.scan()[AWS], site.scan()[BILLING]) == ("memorized", "erased")
-    served = [list(contents(s.state / "current").values()) for s in (site, nights.deleted.site)]
-    assert sorted(served[0]) == sorted(served[1])
+    assert failed == {BILLING}
+    assert (site.scan()[BILLING], site.scan()[DB]) == ("memorized", "erased")
+    assert contents(site.state / "current") == served
+    assert (site.refresh().code, site.current()) == (0, 2)
 
 
 def test_two_rewritings_lose_neither_secret(nights):
