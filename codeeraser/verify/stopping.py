@@ -1,6 +1,7 @@
 """The stopping rule: a cheaper and stricter gate, on prompts, decoys and code of its own."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import compress
@@ -22,6 +23,9 @@ from codeeraser.verify.utility import MOST_DAMAGE, Utility, measure_utility
 # The margins make it likely that the gate, with other prompts and decoys, agrees.
 _Z_BOUND = 3.0
 _MOST_DAMAGE = 0.75 * MOST_DAMAGE
+# Each look at z has a new prompt, so among many pieces some always fails the stricter bound. One
+# that has passed this often in a row is left to the gate.
+_ENOUGH_PASSES = 2
 
 
 class StoppingRule:
@@ -31,6 +35,7 @@ class StoppingRule:
         self._thresholds, self._code, self._progress, self._full = thresholds, code, progress, full
         self._rng = Random(f"stopping {seed}")
         self._kl, self._most_kl = 0.0, math.inf
+        self._passes: Counter[Piece] = Counter()
 
     def learn_from(self, gate: Utility) -> None:
         """If the gate found too much damage, ask for a model that much nearer to the original."""
@@ -54,10 +59,11 @@ class StoppingRule:
         self, model: Model, pieces: Sequence[Piece], suspects: Sequence[Piece]
     ) -> tuple[Piece, ...]:
         """The `suspects` that still fail or, if none does, the other `pieces` that do."""
-        others, among = [piece for piece in pieces if piece not in suspects], len(pieces)
-        return self._failing(model, suspects, among=among) or self._failing(
-            model, others, among=among
-        )
+        if failing := self._failing(model, suspects, among=len(pieces)):
+            return failing
+        settled = {p for p, count in self._passes.items() if self._full and count >= _ENOUGH_PASSES}
+        settled.update(suspects)
+        return self._failing(model, [p for p in pieces if p not in settled], among=len(pieces))
 
     def _failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
         bound = Rigor.for_trials(2 * among, least=_Z_BOUND, false_alarms=0.1).z_bound
@@ -70,6 +76,8 @@ class StoppingRule:
             self._progress,
             "Seeing what is left to unlearn",
         )
+        for piece, failed in zip(pieces, fails, strict=True):
+            self._passes[piece] = 0 if failed else self._passes[piece] + 1
         return tuple(compress(pieces, fails))
 
 
