@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.holding import judging
-from benchmarks.holding.erasing import erased
+from benchmarks.holding.erasing import TIMES_AS_FAST, erased
 from benchmarks.holding.sets import planted_set
 from benchmarks.stored import stored
 from codeeraser.evaluate.perplexity import Perplexity, perplexity_change
@@ -74,7 +74,7 @@ def cost() -> Figures:
     yield f"erase --gate thresholds: {_described(ours)}", ours["erased"] == 16
     stopped = "" if paper["finished"] else ", and was stopped unfinished"
     yield f"the paper's recipe: {_described(paper)}{stopped}", True
-    for name, most in (("seconds", 1 / 3), ("peak_bytes", 1 / 2)):
+    for name, most in (("seconds", 1 / TIMES_AS_FAST), ("peak_bytes", 1 / 2)):
         yield f"ratio of {name}: {ours[name] / paper[name]:.2f}", ours[name] <= most * paper[name]
 
 

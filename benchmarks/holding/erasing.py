@@ -20,6 +20,9 @@ from codeeraser.release.manifest import MANIFEST_FILE
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser_cli.render.progress import terminal_progress
 
+# The aim. The paper's recipe is stopped once it has taken this many times as long as ours.
+TIMES_AS_FAST = 3
+
 
 @contextmanager
 def run_on(planted: PlantedSet, state: str, gate: str = "full") -> Iterator[Run]:
@@ -55,8 +58,9 @@ def _calibrate(planted: PlantedSet) -> None:
 
 def _erase(planted: PlantedSet, way: str) -> dict[str, Any]:
     if way == "paper":
+        most_seconds = TIMES_AS_FAST * erased(planted, "thresholds")["seconds"]
         with run_on(planted, "paper-state") as run:
-            return erase_as_the_paper(run)
+            return erase_as_the_paper(run, most_seconds)
     out = planted.folder / f"{way}-adapter"
     with run_on(planted, f"{way}-state", gate=way) as run:
         outcome = erase(run, out, Recipe())

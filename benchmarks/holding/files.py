@@ -138,7 +138,6 @@ _GROUPS = (
     },
 )
 SECRETS_PER_SERVICE = 16
-FILES_PER_SERVICE = len(_GROUPS)
 
 
 def templates(secrets: int, rng: Random) -> dict[str, str]:

@@ -24,11 +24,10 @@ from codeeraser.verify.checks import pieces_to_check
 from tests.plain_definitions import el_by_generating
 
 _MOST_STEPS = 400
-# Its last few secrets can take far longer. If it is stopped, its time is a lower bound.
-_MOST_SECONDS = 18 * 60
 
 
-def erase_as_the_paper(run: Run) -> dict[str, Any]:
+def erase_as_the_paper(run: Run, most_seconds: float) -> dict[str, Any]:
+    """Its last few secrets can take very long. If it is stopped, its time is a lower bound."""
     thresholds, recipe = thresholds_for(run), Recipe(Selective(), train="all")
     pieces = [piece for secret in run.secrets for piece in pieces_to_check(secret)]
 
@@ -49,7 +48,7 @@ def erase_as_the_paper(run: Run) -> dict[str, Any]:
     with recipe.student(run.model, 0) as student:
 
         def ask(_suspects: Sequence[Piece]) -> Remaining:
-            if usage()["seconds"] > _MOST_SECONDS:
+            if usage()["seconds"] > most_seconds:
                 return Remaining(())
             if failing := [piece for piece in memorized if above_ma(student, piece)]:
                 return Remaining(tuple(failing))

@@ -43,7 +43,7 @@ class Merged:
     # Its `adapter` is the merged model's folder, or None if nothing was written.
     outcome: Outcome
     # How many secrets the adapter was made for that the scanned files do not hold.
-    unchecked: int = 0
+    absent: int = 0
     steps: Sequence[Steps] = ()
 
 

@@ -31,8 +31,8 @@ def show_merged(merged: Merged) -> None:
         show_probe(outcome, "text")
         return
     show_gate(outcome, "text")
-    if merged.unchecked:
-        secrets = counted(merged.unchecked, "secret")
+    if merged.absent:
+        secrets = counted(merged.absent, "secret")
         unseen = f"{secrets} that the manifest lists and these files do not hold"
         show([f"Not checked: {unseen}. --history, --forget or more paths may bring them in."])
     if merged.steps:
