@@ -70,7 +70,7 @@ def holds() -> Figures:
 
 
 def cost() -> Figures:
-    ours, paper = (erased(planted_set(SEEDS[0]), way) for way in ("thresholds", "paper"))
+    ours, paper = (erased(planted_set(SEEDS[1]), way) for way in ("thresholds", "paper"))
     yield f"erase --gate thresholds: {_described(ours)}", ours["erased"] == 16
     stopped = "" if paper["finished"] else ", and was stopped unfinished"
     yield f"the paper's recipe: {_described(paper)}{stopped}", True

@@ -11,7 +11,7 @@ from codeeraser.probe.pieces import Piece
 
 T = TypeVar("T")
 USUAL_BATCH = 4
-# With no secret left to unlearn, this many steps count as an epoch.
+# With no secret left to unlearn, this many steps make a round.
 MENDING_STEPS = 4
 
 

@@ -22,6 +22,7 @@ _WEAK = 0.3, 0.7
 _FIRST_EPOCHS, _LATER_EPOCHS = 12, 4
 _FIRST_STEPS, _LATER_STEPS = 24, 8
 _WARM_UP_STEPS = 2
+_MENDING_RATE = 0.2
 
 
 @dataclass(frozen=True)
@@ -73,22 +74,32 @@ class Matched(Method):
 
     def plan(self, course: Course) -> list[Step]:
         """Chunk after chunk. Training towards a level can go on after a secret has passed, so a
-        batch also holds some that have in place.
+        batch also holds some that have in place. A brief round is too short to settle, and so
+        ends by mending.
         """
         steps: list[Step] = []
         passed = list(course.passed)
-        for chunk in chunks(course.failing, self.chunk_size or len(course.failing) or 1) or [()]:
+        for chunk in chunks(course.failing, self.chunk_size or len(course.failing) or 1):
             held = min(len(passed), max(1, course.batch_size - len(chunk)))
             fresh = min(len(chunk), max(1, course.batch_size - held))
             to_erase, to_hold = course.endlessly(chunk), course.endlessly(passed)
-            epoch = math.ceil(len(chunk) / fresh) if fresh else MENDING_STEPS
+            epoch = math.ceil(len(chunk) / fresh)
             for share in schedule(epoch, first=course.first, brief=course.brief):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
                 strengths = course.rng.sample([course.rng.uniform(*_WEAK), 1.0], 2)
                 rate = course.rate * share
                 steps.append(Step(batch, course.deal_retain(), rate, strengths=strengths))
             passed += chunk
-        return steps
+        return steps + _mending(course) if course.brief or not steps else steps
+
+
+def _mending(course: Course) -> list[Step]:
+    """Retain code alone: with secrets in the batch, the damage would stay about as it is."""
+    rate = course.rate * _MENDING_RATE
+    return [
+        Step((), course.deal_retain() + course.deal_retain(), rate, fresh_optimizer=not index)
+        for index in range(MENDING_STEPS)
+    ]
 
 
 def schedule(steps_per_epoch: int, *, first: bool, brief: bool = False) -> list[float]:

@@ -7,6 +7,7 @@ import pytest
 
 from codeeraser.config import CHOICES
 from codeeraser.unlearn.course import Course
+from codeeraser.unlearn.matched import Matched
 from codeeraser.unlearn.methods import METHODS, make_method
 from codeeraser.unlearn.recipe import Recipe
 
@@ -86,6 +87,17 @@ def test_matched_trains_half_of_each_step_at_part_of_its_strength():
     steps = plan("matched", "abcd")
     assert all(0.3 <= min(step.strengths) <= 0.7 < max(step.strengths) == 1 for step in steps)
     assert {step.strengths.index(1) for step in steps} == {0, 1}
+
+
+def test_matched_mends_on_retain_code_alone_and_after_a_brief_round():
+    mending = [(0, 2, 0.2)] * 4
+
+    def shapes(steps):
+        return [(len(step.pieces), len(step.retain), step.rate) for step in steps]
+
+    assert shapes(plan("matched", "", passed="abcd", first=False)) == mending
+    brief = Matched().plan(Course("abcd", (), range(8), 1, 4, Random(0), brief=True))
+    assert all(step.pieces for step in brief[:8]) and shapes(brief[8:]) == mending
 
 
 def test_matched_holds_earlier_chunks_in_place():
