@@ -147,20 +147,26 @@ class Trial:
         """
         while signs := self._signs(thresholds):
             far = max(self.z, _deviations(self.secret.ma, [d.ma for d in self.decoys], least=0.05))
-            missing = min(len(self.decoys), rigor.most_decoys - len(self.decoys))
-            if far > _BEYOND_DOUBT or missing <= 0:
+            if not self._double_decoys(far, rigor):
                 break
-            self.decoys += self._score([], missing)
         return signs
 
     def likelier_than_every_decoy(self, rigor: Rigor) -> bool:
         """A guessable secret can be drawn by luck, and so can its decoys."""
         while all(self.secret.nll < decoy.nll for decoy in self.decoys):
-            missing = min(len(self.decoys), rigor.most_decoys - len(self.decoys))
-            if self.z > _BEYOND_DOUBT or missing <= 0:
+            if not self._double_decoys(self.z, rigor):
                 return True
-            self.decoys += self._score([], missing)
         return False
+
+    def _double_decoys(self, deviations: float, rigor: Rigor) -> bool:
+        """False if more would change nothing. A few can be alike by luck, which makes an ordinary
+        secret seem far from them.
+        """
+        missing = min(len(self.decoys), rigor.most_decoys - len(self.decoys))
+        if missing <= 0 or (deviations > _BEYOND_DOUBT and len(self.decoys) >= DECOYS):
+            return False
+        self.decoys += self._score([], missing)
+        return True
 
     def _signs(self, thresholds: Recall) -> list[str]:
         secret, signs = self.secret, []

@@ -68,7 +68,7 @@ class StoppingRule:
     def _failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
         bound = Rigor.for_trials(2 * among, least=_Z_BOUND, false_alarms=0.1).z_bound
         # A failure costs a round of training, so a close call is worth more decoys.
-        rigor = Rigor(bound, most_decoys=32 if self._full else 8)
+        rigor = Rigor(bound, most_decoys=32)
         fails = spread(
             model,
             partial(_fail, self._thresholds, rigor, self._full),
