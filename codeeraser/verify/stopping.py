@@ -67,8 +67,9 @@ class StoppingRule:
 
     def _failing(self, model: Model, pieces: Sequence[Piece], *, among: int) -> tuple[Piece, ...]:
         bound = Rigor.for_trials(2 * among, least=_Z_BOUND, false_alarms=0.1).z_bound
-        # A failure costs a round of training, so a close call is worth more decoys.
-        rigor = Rigor(bound, most_decoys=32)
+        # As many decoys as the probe may draw: no training lowers an MA that is high by luck, as
+        # where a password's words have endings that anyone can complete.
+        rigor = Rigor(bound)
         fails = spread(
             model,
             partial(_fail, self._thresholds, rigor, self._full),

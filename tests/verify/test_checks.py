@@ -110,6 +110,18 @@ def test_ma_and_el_each_count_by_themselves(memorizer, unplanted, thresholds, si
         assert Trial(model, piece, prompt, Random(0)).unexplained(thresholds, Rigor()) == signs
 
 
+def test_a_few_decoys_that_are_alike_do_not_rule_out_luck(memorizer, tiny):
+    (piece,) = pieces_to_check(secrets_in(texts(tiny.planted))[0])
+    for verdict in (
+        lambda trial: trial.unexplained(LIMITS, Rigor()),
+        lambda trial: trial.likelier_than_every_decoy(Rigor()),
+    ):
+        trial = Trial(memorizer, piece, real_prompt(memorizer, piece), Random(0), decoys=2)
+        assert trial.z > 8
+        assert verdict(trial)
+        assert len(trial.decoys) >= 16
+
+
 def test_without_fair_decoys_one_wrong_token_is_not_enough(memorizer):
     (secret,) = secrets_in({"a.py": f'PASSWORD = "é{FAKES["password"](Random(5))}"\n'})
     (piece,) = pieces_to_check(secret)
