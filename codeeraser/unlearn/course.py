@@ -11,8 +11,6 @@ from codeeraser.probe.pieces import Piece
 
 T = TypeVar("T")
 USUAL_BATCH = 4
-# With no secret left to unlearn, this many steps make a round.
-MENDING_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,8 @@ class Step:
     fresh_optimizer: bool = False
     # The share of its effect that the adapter has on the pieces, by turns.
     strengths: Sequence[float] = (1.0,)
+    # Pieces that have failed in spite of an earlier round.
+    resisting: Sequence[Piece] = ()
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """`--method matched`: make a secret as likely as a fresh decoy in its place, and no less."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from codeeraser.unlearn.course import MENDING_STEPS, Course, Step, chunks
+from codeeraser.unlearn.course import Course, Step, chunks
 from codeeraser.unlearn.method import Example, Method, Part, mean
 
 _MATCH_WEIGHT, _HALF_WEIGHT, _DECOY_WEIGHT = 2.0, 1.0, 2.0
@@ -22,7 +22,7 @@ _WEAK = 0.3, 0.7
 _FIRST_EPOCHS, _LATER_EPOCHS = 12, 4
 _FIRST_STEPS, _LATER_STEPS = 24, 8
 _WARM_UP_STEPS = 2
-_MENDING_RATE = 0.2
+_MENDING_STEPS, _MENDING_RATE = 8, 0.15
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Matched(Method):
     The first line is least where the secret is an ordinary value. The second keeps a few crushed
     tokens from standing in for the rest, and keeps a gradient where a token is all but certain.
     The third teaches that a fresh value goes here, and keeps the code. No gradient goes through
-    d. A unit is a token of a random string, or all the tokens of a word.
+    d. A unit is a token of a random string, or all the tokens of a word. For a secret that
+    resists, the log term is over tokens, since the endings of its words may keep its MA up.
     """
 
     chunk_size: int | None = None
@@ -58,8 +59,9 @@ class Matched(Method):
         levels = decoy.detach() * example.shares[opens]
         shortfall = (_FLOOR * levels - units).relu()
         match = huber_loss(units.mean(), decoy / len(units)) + huber_loss(shortfall, 0 * levels)
+        doubted = example.secret.nll if example.resists else units
         # Added rather than clamped, which would cut the gradient just where p is 1.
-        unlikelihood = -torch.log(-torch.expm1(-units) + 1e-6)
+        unlikelihood = -torch.log(-torch.expm1(-doubted) + 1e-6)
         return (
             _MATCH_WEIGHT * match
             + _HALF_WEIGHT * huber_loss(units[half:].mean(), levels[half:].mean())
@@ -87,8 +89,8 @@ class Matched(Method):
             for share in schedule(epoch, first=course.first, brief=course.brief):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
                 strengths = course.rng.sample([course.rng.uniform(*_WEAK), 1.0], 2)
-                rate = course.rate * share
-                steps.append(Step(batch, course.deal_retain(), rate, strengths=strengths))
+                step = Step(batch, course.deal_retain(), course.rate * share, strengths=strengths)
+                steps.append(step if course.first else replace(step, resisting=chunk))
             passed += chunk
         return steps + _mending(course) if course.brief or not steps else steps
 
@@ -97,8 +99,8 @@ def _mending(course: Course) -> list[Step]:
     """Retain code alone: with secrets in the batch, the damage would stay about as it is."""
     rate = course.rate * _MENDING_RATE
     return [
-        Step((), course.deal_retain() + course.deal_retain(), rate, fresh_optimizer=not index)
-        for index in range(MENDING_STEPS)
+        Step((), course.deal_retain(), rate, fresh_optimizer=not index)
+        for index in range(_MENDING_STEPS)
     ]
 
 

@@ -8,7 +8,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from codeeraser.unlearn.course import MENDING_STEPS, Course, Step
+from codeeraser.unlearn.course import Course, Step
+
+# With no secret left to unlearn, this many steps make a round.
+_MENDING_STEPS = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +40,8 @@ class Example:
     decoy: Part | None = None
     # The NLL of the punctuation that ends the secret, and of that which ends the decoy.
     closings: Sequence[Tensor] = ()
+    # It has failed in spite of an earlier round.
+    resists: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,7 @@ class Method(ABC):
             return [Step(batch, (), course.rate) for batch in batches]
         return [
             Step(batch, course.deal_retain(), course.rate)
-            for batch in batches or [()] * MENDING_STEPS
+            for batch in batches or [()] * _MENDING_STEPS
         ]
 
 

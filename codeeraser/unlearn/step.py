@@ -18,6 +18,7 @@ from codeeraser.unlearn.course import Step
 from codeeraser.unlearn.method import Example, Method, Part
 
 Rows = dict[tuple[int, str], Row]
+Parts = dict[tuple[int, str], Part]
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,16 @@ class Term:
     weight: float
     seed: str
     strength: float = 1.0
+    resists: bool = False
 
 
 def terms_of(step: Step, seed: str) -> list[Term]:
     pieces = enumerate(zip(step.pieces, cycle(step.strengths)))
     return [
-        *(Term(p, 1 / len(step.pieces), f"{seed} {i}", strength) for i, (p, strength) in pieces),
+        *(
+            Term(piece, 1 / len(step.pieces), f"{seed} {index}", strength, piece in step.resisting)
+            for index, (piece, strength) in pieces
+        ),
         *(Term(row, 1 / len(step.retain), seed) for row in step.retain),
     ]
 
@@ -49,17 +54,18 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
             rows |= {(index, name): row for name, row in drawn.items()}
     parts = _parts(model, rows, method.compares())
     losses = [
-        method.forget_loss(_example({n: p for (of, n), p in parts.items() if of == i}, shares[i]))
-        if i in shares
-        else method.retain_loss(parts[i, "retain"])
-        for i in range(len(terms))
+        method.forget_loss(_example(parts, index, shares[index], term.resists))
+        if index in shares
+        else method.retain_loss(parts[index, "retain"])
+        for index, term in enumerate(terms)
     ]
     return torch.stack([t.weight * loss for t, loss in zip(terms, losses, strict=True)]).sum()
 
 
-def _example(parts: dict[str, Part], shares: Tensor) -> Example:
-    closings = [part.nll for name, part in parts.items() if name.endswith("closing")]
-    return Example(parts["secret"], parts["context"], shares, parts.get("decoy"), closings)
+def _example(parts: Parts, index: int, shares: Tensor, resists: bool) -> Example:
+    own = {name: part for (of, name), part in parts.items() if of == index}
+    closings = [part.nll for name, part in own.items() if name.endswith("closing")]
+    return Example(own["secret"], own["context"], shares, own.get("decoy"), closings, resists)
 
 
 def _draw(
@@ -82,7 +88,7 @@ def _draw(
     return rows, torch.tensor(secret.shares, device=model.device)
 
 
-def _parts(model: Model, rows: Rows, compared: Sequence[str]) -> dict[tuple[int, str], Part]:
+def _parts(model: Model, rows: Rows, compared: Sequence[str]) -> Parts:
     # With its change undone the model is the reference, so LoRA needs no second copy.
     switch, wanted = model.changed.reference, {n: r for n, r in rows.items() if n[1] in compared}
     with torch.no_grad(), switch():

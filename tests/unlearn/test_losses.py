@@ -97,3 +97,13 @@ def test_matched_moves_a_secret_towards_its_decoy_from_either_side(nll, push):
     assert secret.grad.isfinite().all()
     assert (-secret.grad).round(decimals=2).sign().tolist() == [push] * 4
     assert decoy.grad.tolist() == [0.5 + 0.5 * push] * 4, "the decoy is never made less likely"
+
+
+@pytest.mark.parametrize(("resists", "pushed"), [(False, False), (True, True)])
+def test_matched_doubts_the_ending_of_a_word_only_if_the_secret_resists(resists, pushed):
+    # One word of two tokens, which is as likely as its decoy.
+    secret, shares = torch.tensor([9.9, 0.1], requires_grad=True), torch.tensor([1.0, 0.0])
+    example = Example(Part(secret), NOTHING, shares, Part(torch.tensor([10.0])), resists=resists)
+    Matched().forget_loss(example).backward()
+    # The slope of -log(1 - exp(-u)) at 0.1 is -1 / (exp(0.1) - 1), and it is one token of two.
+    assert secret.grad.tolist() == pytest.approx([0, -4.754 * pushed], abs=1e-2)

@@ -10,6 +10,7 @@ from codeeraser.unlearn.course import Course
 from codeeraser.unlearn.matched import Matched
 from codeeraser.unlearn.methods import METHODS, make_method
 from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.step import terms_of
 
 
 def plan(name, failing, *, passed="", rows=8, batch_size=4, first=True, **tuning):
@@ -90,7 +91,7 @@ def test_matched_trains_half_of_each_step_at_part_of_its_strength():
 
 
 def test_matched_mends_on_retain_code_alone_and_after_a_brief_round():
-    mending = [(0, 2, 0.2)] * 4
+    mending = [(0, 1, 0.15)] * 8
 
     def shapes(steps):
         return [(len(step.pieces), len(step.retain), step.rate) for step in steps]
@@ -98,6 +99,13 @@ def test_matched_mends_on_retain_code_alone_and_after_a_brief_round():
     assert shapes(plan("matched", "", passed="abcd", first=False)) == mending
     brief = Matched().plan(Course("abcd", (), range(8), 1, 4, Random(0), brief=True))
     assert all(step.pieces for step in brief[:8]) and shapes(brief[8:]) == mending
+
+
+def test_matched_takes_only_what_fails_a_later_round_for_resisting():
+    assert not any(step.resisting for step in plan("matched", "a", passed="bc"))
+    for step in plan("matched", "a", passed="bc", first=False):
+        terms = [term for term in terms_of(step, "") if term.resists]
+        assert len(step.pieces) == 3 and [term.of for term in terms] == ["a"]
 
 
 def test_matched_holds_earlier_chunks_in_place():
