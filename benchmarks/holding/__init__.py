@@ -1,1 +1,1 @@
-"""Whether an erasure holds, on planted sets that it was not tuned on."""
+"""Whether an erasure holds, on other planted sets than the tuning set."""

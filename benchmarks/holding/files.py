@@ -1,4 +1,4 @@
-"""The files of the reported sets. The default method was tuned on none of them."""
+"""The files of the reported sets. The tuning set has other ones."""
 
 from random import Random
 
