@@ -83,6 +83,37 @@ def test_erased_holds_only_in_the_contexts_that_a_gate_checked():
     assert status(ledger, "a", "1") == status(ledger, "a", "2") == Status.ERASED
 
 
+def test_no_later_pass_of_the_same_adapter_undoes_a_failure(tmp_path):
+    first = erasure("first", "a")
+    with edit_ledger(tmp_path, load_key()) as ledger:
+        ledger.probings = probed().probings
+        ledger.add_erasure(first)
+        ledger.revoke(replace(first.subject, quantize="nf4"), ["a"])
+    ledger = read_ledger(tmp_path, load_key())
+    for passes_again in (ledger.confirm, ledger.add_erasure):
+        passes_again(first)
+        assert status(ledger, "a", "1") == Status.MEMORIZED
+    ledger.add_erasure(erasure("second", "a"))
+    assert status(ledger, "a", "1") == Status.ERASED
+
+
+@pytest.mark.parametrize(("secret", "covered"), [("b", "ab"), ("b", "a"), ("never probed", "a")])
+def test_what_only_the_adapter_gives_away_is_memorized(secret, covered):
+    ledger = probed()
+    ledger.add_erasure(first := erasure("first", *covered))
+    ledger.add_probing(first.subject, LIMITS, {secret: {"3": KNOWN}})
+    assert ledger.view().knows(secret)
+    assert (status(ledger, secret, "3"), status(ledger, "a", "1")) == ("memorized", "erased")
+
+
+def test_a_probe_of_the_original_says_nothing_of_a_model_that_erase_wrote():
+    ledger, written = probed(), replace(MODEL, weights="weights-2")
+    ledger.add_erasure(erasure(None, "a", subject=written))
+    ledger.add_probing(MODEL, LIMITS, {"a": {"1": KNOWN}})
+    ledger.add_probing(written, LIMITS, {"a": {"1": UNKNOWN}})
+    assert status(ledger, "a", "1") == Status.ERASED
+
+
 def test_an_overwritten_model_folder_voids_good_news(tmp_path):
     (tmp_path / "model.safetensors").write_text("one")
     subject = replace(MODEL, name=str(tmp_path), stamp=folder_stamp(tmp_path))

@@ -4,11 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from codeeraser.ledger.records import Calibration, Erasure, Probing, Release, Trace, now
-from codeeraser.ledger.view import View
+from codeeraser.ledger.view import REVOKED, View
 from codeeraser.subject import Subject
 from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict, worst
-
-REVOKED = Verdict(Status.MEMORIZED, "it failed a later check of this adapter")
 
 
 @dataclass
@@ -71,17 +69,24 @@ class Ledger:
             merged.setdefault(secret, {}).update(found)
         self.probings.append(Probing(subject, PROBE_VERSION, now(), thresholds, merged))
         memorized = [s for s, v in verdicts.items() if worst(v.values()).status is Status.MEMORIZED]
-        self.revoke(subject.adapter, memorized)
+        self.revoke(subject, memorized)
+
+    def records_of(self, subject: Subject) -> list[Erasure]:
+        every = *self.erasures, *(release.erasure for release in self.releases.values())
+        return [erasure for erasure in every if erasure.is_of(subject)]
+
+    def failed(self, subject: Subject) -> frozenset[str]:
+        return frozenset(s for erasure in self.records_of(subject) for s in erasure.failed)
 
     def add_erasure(self, erasure: Erasure) -> None:
+        # The same seed trains the same adapter again.
+        erasure = erasure.failing(self.failed(erasure.subject))
         self.erasures = [e for e in self.erasures if not e.subject.same_model(erasure.subject)]
         self.erasures.append(erasure)
 
-    def revoke(self, adapter: str | None, fingerprints: Collection[str]) -> None:
-        """Stop calling secrets erased that a later check of the same adapter found."""
-        self._amend(
-            lambda old: old.without(fingerprints) if old.subject.adapter == adapter else old
-        )
+    def revoke(self, subject: Subject, fingerprints: Collection[str]) -> None:
+        """Record that a later check found secrets with the adapter on, erased or not."""
+        self._amend(lambda old: old.failing(fingerprints) if old.is_of(subject) else old)
 
     def confirm(self, checked: Erasure) -> None:
         """Add what a later gate passed to the record of the same adapter, if there is one."""
@@ -92,7 +97,7 @@ class Ledger:
         for number, old in self.releases.items():
             if (new := change(old.erasure)) != old.erasure:
                 left = {s: verdict for s, verdict in old.left.items() if s not in new.covered}
-                left |= dict.fromkeys(old.erasure.covered - new.covered, REVOKED)
+                left |= dict.fromkeys(new.failed - old.erasure.failed, REVOKED)
                 self.releases[number] = replace(old, erasure=new, left=left)
 
     def view(self, model: str | None = None) -> View:

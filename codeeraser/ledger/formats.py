@@ -116,6 +116,7 @@ def _erasure_to_json(erasure: Erasure) -> dict[str, Any]:
         "verdicts": _verdicts_to_json(erasure.verdicts),
         "contexts": sorted(erasure.contexts),
         **({"unverifiable": sorted(erasure.unverifiable)} if erasure.unverifiable else {}),
+        **({"failed": sorted(erasure.failed)} if erasure.failed else {}),
     }
 
 
@@ -128,6 +129,7 @@ def _erasure_from_json(data: Json) -> Erasure:
         _verdicts_from_json(data["verdicts"]),
         frozenset(data["contexts"]),
         frozenset(data.get("unverifiable", ())),
+        frozenset(data.get("failed", ())),
     )
 
 

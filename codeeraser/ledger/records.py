@@ -53,14 +53,25 @@ class Erasure:
     contexts: frozenset[str]
     # Erased once, but not to be found again, so that no gate can check them.
     unverifiable: frozenset[str] = frozenset()
+    # Those that some check saw this adapter give away. A later pass does not undo that: it may
+    # have been a weaker check, in another context, or luck.
+    failed: frozenset[str] = frozenset()
 
     @property
     def covered(self) -> frozenset[str]:
         return self.unverifiable.union(self.verdicts)
 
-    def without(self, fingerprints: Collection[str]) -> "Erasure":
-        kept = {s: v for s, v in self.verdicts.items() if s not in fingerprints}
-        return replace(self, verdicts=kept, unverifiable=self.unverifiable.difference(fingerprints))
+    def is_of(self, subject: Subject) -> bool:
+        """Under any quantization."""
+        return (self.subject.weights, self.subject.adapter) == (subject.weights, subject.adapter)
+
+    def failing(self, fingerprints: Collection[str]) -> "Erasure":
+        return replace(
+            self,
+            verdicts={s: v for s, v in self.verdicts.items() if s not in fingerprints},
+            unverifiable=self.unverifiable.difference(fingerprints),
+            failed=self.failed.union(fingerprints),
+        )
 
     def confirmed_by(self, checked: "Erasure") -> "Erasure":
         """With what a later gate passed, if it was as strict and ran on this very model."""
@@ -71,7 +82,7 @@ class Erasure:
             verdicts={**self.verdicts, **checked.verdicts},
             contexts=self.contexts | checked.contexts,
             unverifiable=self.unverifiable.difference(checked.verdicts),
-        )
+        ).failing(self.failed)
 
 
 @dataclass(frozen=True)

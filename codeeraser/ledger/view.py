@@ -8,6 +8,7 @@ from codeeraser.verdict import Status, Verdict, worst
 UNVERIFIABLE = Verdict(
     Status.UNVERIFIABLE, "it was erased, but the text that the model knew it after is gone"
 )
+REVOKED = Verdict(Status.MEMORIZED, "it failed a later check of this adapter")
 NEW_TEXT = "the text before it is new since the probe"
 _NOT_GATED_HERE = (
     "the adapter erased it after other text; `codeeraser verify` checks it after this text"
@@ -24,13 +25,17 @@ class View:
     stale: bool
 
     def knows(self, fingerprint: str) -> bool:
-        return any(fingerprint in p.verdicts for p in self.probings)
+        return self.given_away(fingerprint) or any(fingerprint in p.verdicts for p in self.probings)
+
+    def given_away(self, fingerprint: str) -> bool:
+        """With the adapter on, whatever the base model alone does."""
+        return self.erasure is not None and fingerprint in self.erasure.failed
 
     def standing(self, fingerprint: str, context: str) -> Standing:
         """Memorized anywhere is memorized. Good news needs this very context and these weights."""
         known = [(v, p) for p in self.probings for v in p.verdicts.get(fingerprint, {}).values()]
         if not known:
-            return Standing(Verdict(Status.UNPROBED))
+            return Standing(REVOKED if self.given_away(fingerprint) else Verdict(Status.UNPROBED))
         verdict = worst(v for v, _ in known)
         probing = next(p for v, p in known if v is verdict)
         probed_here = any(context in p.verdicts.get(fingerprint, {}) for p in self.probings)
@@ -45,6 +50,8 @@ class View:
             return Standing(replace(verdict, reason=_NOT_GATED_HERE), probing)
         if verdict.status is Status.MEMORIZED:
             return Standing(verdict, probing)
+        if self.given_away(fingerprint):
+            return Standing(REVOKED, probing)
         if self.stale:
             return Standing(Verdict(Status.UNPROBED, "the model's files changed since the probe"))
         if not probed_here:

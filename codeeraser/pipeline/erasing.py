@@ -47,6 +47,8 @@ def erase(run: Run, out: Path, recipe: Recipe, *, only: Collection[str] | None =
     outcome = replace(outcome, adapter=out)
     with edit_ledger(run.settings.state, run.key) as ledger:
         ledger.add_erasure(outcome.erasure())
+    if warning := outcome.overruled_by(ledger):
+        run.progress.say(warning)
     if ledger.release and ledger.release.erasure.subject.weights == run.model.subject.weights:
         run.progress.say(
             f"Release {ledger.current} stays current, and `scan` and the editor follow it. "

@@ -20,7 +20,7 @@ from codeeraser.release import serving
 from codeeraser.release.folder import drafting, publish
 from codeeraser.release.gguf_adapter import write_gguf_adapter
 from codeeraser.release.manifest import Passed, passed_gate
-from codeeraser.release.merging import base_folder, explaining_disk, write_merged
+from codeeraser.release.merging import explaining_disk, require_mergeable, write_merged
 from codeeraser.release.serving import Steps
 from codeeraser.release.serving_adapter import write_peft_adapter
 from codeeraser.release.serving_record import write_record
@@ -79,7 +79,7 @@ def export_adapter(
 def export_merged(run: Run, adapter: Path, out: Path) -> Merged:
     """Rounding can undo a small change, so the gate runs on the model as it is read back."""
     # Fail now, rather than after the probe, if nothing can be merged into this model.
-    base_folder(run.model)
+    require_mergeable(run.model)
     require_fit(run.model, adapter)
     digest = adapter_hash(adapter)
     passed = passed_gate(adapter, digest)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from codeeraser.ledger import Erasure, now
+from codeeraser.ledger import Erasure, Ledger, now
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
@@ -23,6 +23,8 @@ class Outcome:
     # Secrets that were found memorized only after text that this run did not scan. A gate on
     # the text that it did scan would pass any adapter, so they cannot be erased or verified.
     out_of_reach: frozenset[str] = frozenset()
+    # How many secrets the ledger has as memorized that the scanned files do not hold.
+    elsewhere: int = 0
     # None if no adapter was checked: in a probe, or with nothing memorized.
     report: GateReport | None = None
     adapter: Path | None = None
@@ -59,6 +61,17 @@ class Outcome:
             now(),
             {secret.fingerprint: self.verdict(secret.fingerprint) for secret in erased},
             frozenset(sample.context_id for secret in erased for sample in secret.samples),
+        )
+
+    def overruled_by(self, ledger: Ledger) -> str | None:
+        """A warning, if secrets passed now that the same adapter has failed before."""
+        assert self.report
+        count = len(ledger.failed(self.subject) & self.report.checks.keys())
+        if not (count and self.report.passed):
+            return None
+        return (
+            f"This adapter failed an earlier check for {count} of these secrets, so `scan` keeps "
+            "them `memorized`. Make another with `codeeraser refresh`, or `erase` and a new --seed."
         )
 
     def verdict(self, fingerprint: str) -> Verdict:

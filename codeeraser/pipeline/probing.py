@@ -10,7 +10,7 @@ from codeeraser.pipeline.calibrating import thresholds_for
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.pipeline.run import Run
 from codeeraser.probe.judging import probe_secrets
-from codeeraser.probe.reuse import still_valid
+from codeeraser.probe.reuse import still_valid, without_verdict
 from codeeraser.release.manifest import require_same_base
 from codeeraser.verdict import Recall, Status, worst
 
@@ -41,21 +41,12 @@ def require_fit(model: Model, adapter: Path) -> None:
 def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
     subject, state = run.model.subject, run.settings.state
     earlier = read_ledger(state, run.key).verdicts(subject, thresholds) if reuse else {}
-    known = still_valid(earlier, run.secrets)
-    new = [
-        replace(secret, samples=samples)
-        for secret in run.secrets
-        if (
-            samples := tuple(
-                s for s in secret.samples if s.context_id not in known.get(secret.fingerprint, {})
-            )
-        )
-    ]
+    new = without_verdict(still_valid(earlier, run.secrets), run.secrets)
     fresh = probe_secrets(run.model, new, thresholds, run.progress)
     with edit_ledger(state, run.key) as ledger:
         ledger.add_probing(subject, thresholds, fresh)
         stored = ledger.verdicts(subject, thresholds)
-        if run.sightings and subject.adapter is None:
+        if run.sightings and (subject.adapter is None or ledger.records_of(subject)):
             run.sightings.trace_memorized(ledger, run.secrets, stored)
     probed, out_of_reach = {}, set()
     for secret in run.secrets:
@@ -66,4 +57,11 @@ def _probe(run: Run, thresholds: Recall, *, reuse: bool) -> Outcome:
         if anywhere.status is Status.MEMORIZED and here.status is not Status.MEMORIZED:
             probed[secret.fingerprint] = replace(anywhere, reason=_OUT_OF_REACH)
             out_of_reach.add(secret.fingerprint)
-    return Outcome(subject, thresholds, run.secrets, run.skipped, probed, frozenset(out_of_reach))
+    given_up = {name for name, trace in ledger.traces.items() if trace.given_up}
+    elsewhere = sum(
+        any(verdict.status is Status.MEMORIZED for verdict in stored[name].values())
+        for name in stored.keys() - probed.keys() - given_up
+    )
+    return Outcome(
+        subject, thresholds, run.secrets, run.skipped, probed, frozenset(out_of_reach), elsewhere
+    )

@@ -19,10 +19,11 @@ from codeeraser.model.loading import load_model
 from codeeraser.pipeline.run import Run
 from codeeraser.probe.forms import remainders
 from codeeraser.probe.pieces import Piece
+from codeeraser.release.manifest import THOROUGH_CHECKS
 from codeeraser.release.merging import can_merge, explaining_disk, merged_bytes, write_merged
 from codeeraser.verdict import Recall
 from codeeraser.verify.gate import GateReport
-from codeeraser.verify.retuning import lookalikes, retune
+from codeeraser.verify.retuning import BYTES_PER_WEIGHT, lookalikes, retune
 from codeeraser.verify.thorough import Failures, check_forms, check_variant
 
 Pieces = Mapping[str, Sequence[Piece]]
@@ -35,15 +36,21 @@ class Thorough:
     fine_tune: bool = False
 
 
-def require_room(model: Model, scratch: Path) -> None:
+def require_room(model: Model, thorough: Thorough) -> None:
     """Refuse before any long work: a merge that does not fit is killed without a word."""
-    needed = merged_bytes(model) if can_merge(model) else 0
-    free = {"memory": free_memory(torch.device("cpu")), "disk": shutil.disk_usage(scratch).free}
-    for kind, amount in free.items():
-        if amount < needed:
+    size = merged_bytes(model) if can_merge(model) else 0
+    needs = [
+        ("merge", size, "memory", free_memory(torch.device("cpu"))),
+        ("merge", size, "disk", shutil.disk_usage(thorough.scratch).free),
+    ]
+    if thorough.fine_tune:
+        to_train = BYTES_PER_WEIGHT * model.network.num_parameters(exclude_embeddings=True)
+        needs.append(("fine-tune", to_train, "memory", free_memory(model.device)))
+    for work, needed, kind, free in needs:
+        if free < needed:
             raise CodeEraserError(
-                f"The thorough checks merge a copy of the model, which takes {needed / 1e9:.1f} GB "
-                f"of {kind}, and {amount / 1e9:.1f} GB is free. Free some, or use a larger "
+                f"The thorough checks {work} a copy of the model, which takes {needed / 1e9:.1f} "
+                f"GB of {kind}, and {free / 1e9:.1f} GB is free. Free some, or use a larger "
                 "machine. `codeeraser erase` does without these checks."
             )
 
@@ -78,13 +85,14 @@ def thorough_failures(
     with saved_adapter(run.model, adapter) as adapted:
         found = check_forms(adapted, pieces, thresholds, run.progress, seed)
     every = [piece for own in pieces.values() for piece in own]
-    begun = ["beginnings given away"] if any(map(remainders, every)) else []
-    tried = ["other prompts", *begun, "sampling", "beam search", "last choices"]
+    begun = ["given-beginnings"] if any(map(remainders, every)) else []
+    tried = ["other-prompts", *begun, "sampling", "beam-search", "last-choices"]
     with alone():
-        for described, variant in _variants(run, adapter, every, seed, thorough):
+        for form, variant in _variants(run, adapter, every, seed, thorough):
+            described = THOROUGH_CHECKS[form]
             more = check_variant(variant, described, pieces, thresholds, run.progress, seed)
             found |= {name: [*found.get(name, ()), *failures] for name, failures in more.items()}
-            tried.append(f"the model {described}")
+            tried.append(form)
             # Or it would still be in memory while the next one loads.
             del variant
     return tuple(tried), found
@@ -101,17 +109,17 @@ def _variants(
     with saved_adapter(
         _same(run, load_model(replace(settings, quantize=other), progress)), adapter
     ) as on:
-        yield f"under {other}", on
+        yield other, on
     del on
     with tempfile.TemporaryDirectory(prefix="merged-", dir=thorough.scratch) as folder:
         with progress.task("Merging"), explaining_disk(Path(folder)):
             write_merged(run.model, adapter, Path(folder))
         merged = replace(settings, model=folder, base_adapter=None, quantize="nf4")
-        yield "merged and then quantized to nf4", load_model(merged, progress)
+        yield "merged-nf4", load_model(merged, progress)
         if thorough.fine_tune:
             model = load_model(replace(merged, quantize="none"), progress)
             retune(model, partial(lookalikes, model, pieces, Random(seed)), progress)
-            yield "merged and then fine-tuned", model
+            yield "merged-fine-tuned", model
 
 
 def _same(run: Run, reloaded: Model) -> Model:

@@ -29,7 +29,7 @@ _GATE_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
-class Night:
+class Unattended:
     """What an unattended run adds."""
 
     # An adapter to train on from, and the fingerprints that it has passed the gate for. Those
@@ -63,13 +63,13 @@ def unlearn(
     thresholds: Recall,
     recipe: Recipe,
     draft: Path,
-    night: Night | None = None,
+    night: Unattended | None = None,
 ) -> Unlearned:
     """A failed gate sends training back to what failed; the next gate draws new decoys.
 
     One of the `others` that training made the model remember is erased too.
     """
-    settings, progress, night = run.settings, run.progress, night or Night()
+    settings, progress, night = run.settings, run.progress, night or Unattended()
     pieces = {secret.fingerprint: pieces_to_check(secret) for secret in secrets}
     # A bounded method's decoys already keep digits likely.
     corpus = run.corpus(with_numbers=not recipe.method.bounded)
@@ -77,7 +77,7 @@ def unlearn(
     full = settings.gate == "full"
     thorough = night.thorough if full else None
     if thorough:
-        require_room(run.model, thorough.scratch)
+        require_room(run.model, thorough)
     rule = StoppingRule(thresholds, corpus.stopping, progress, full=full, seed=settings.seed)
     anchor = read_lora(night.start) if night.start and night.anchored else None
     todo = Remaining(tuple(p for s, own in pieces.items() if s not in night.covered for p in own))
@@ -144,7 +144,11 @@ def _take_in(pieces: dict[str, list[Piece]], secrets: Sequence[Secret]) -> list[
 
 
 def _training(
-    run: Run, pieces: Mapping[str, list[Piece]], retain: Sequence[Row], recipe: Recipe, night: Night
+    run: Run,
+    pieces: Mapping[str, list[Piece]],
+    retain: Sequence[Row],
+    recipe: Recipe,
+    night: Unattended,
 ) -> Training:
     every = [piece for own in pieces.values() for piece in own]
     job = (

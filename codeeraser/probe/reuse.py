@@ -1,6 +1,7 @@
 """Which stored verdicts a new probe would give again."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from codeeraser.probe.public import is_public
 from codeeraser.scan.split import Sample, Secret
@@ -17,6 +18,18 @@ def still_valid(
         if void := {s.context_id for s in secret.samples if _is_outdated(found, s)}:
             verdicts[secret.fingerprint] = {c: v for c, v in found.items() if c not in void}
     return verdicts
+
+
+def without_verdict(
+    verdicts: Mapping[str, Mapping[str, Verdict]], secrets: Sequence[Secret]
+) -> list[Secret]:
+    """Each with only the samples that have no verdict."""
+    new = []
+    for secret in secrets:
+        found = verdicts.get(secret.fingerprint, {})
+        if samples := tuple(s for s in secret.samples if s.context_id not in found):
+            new.append(replace(secret, samples=samples))
+    return new
 
 
 def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample) -> bool:

@@ -28,6 +28,18 @@ ADVICE = (
     "Serve only the adapted model: the base weights still hold the secrets.",
     "Guard the adapter like the weights: its changes point to what was erased.",
 )
+# The names that `gate.thorough` lists, and each in words.
+THOROUGH_CHECKS = {
+    "other-prompts": "other prompts",
+    "given-beginnings": "beginnings given away",
+    "sampling": "sampling",
+    "beam-search": "beam search",
+    "last-choices": "last choices",
+    "int8": "the model under int8",
+    "nf4": "the model under nf4",
+    "merged-nf4": "the model merged and then quantized to nf4",
+    "merged-fine-tuned": "the model merged and then fine-tuned",
+}
 
 _MODEL_ADVICE = (
     ADVICE[0],

@@ -29,18 +29,18 @@ def can_merge(model: Model) -> bool:
     return getattr(_config(_folder(model), model), "quantization_config", None) is None
 
 
-def base_folder(model: Model) -> Path:
+def require_mergeable(model: Model) -> None:
     if not can_merge(model):
         raise CodeEraserError(
             f"{model.subject.name} is GGUF or stored quantized, so nothing can be merged into it. "
             "Erase from the model that it was made from, or export the adapter by itself."
         )
-    return _folder(model)
 
 
 def write_merged(model: Model, adapter: Path, folder: Path) -> None:
     """The weights are read again, since those in memory may be quantized or in another type."""
-    base = base_folder(model)
+    require_mergeable(model)
+    base = _folder(model)
     network: Any = transformers.AutoModelForCausalLM.from_pretrained(
         base,
         dtype="auto",
@@ -62,7 +62,7 @@ def write_merged(model: Model, adapter: Path, folder: Path) -> None:
 
 def merged_bytes(model: Model) -> int:
     """Merging takes about this much memory, and as much disk."""
-    weights = (file for file in model_files(base_folder(model)) if file.suffix != ".json")
+    weights = (file for file in model_files(_folder(model)) if file.suffix != ".json")
     return sum(file.stat().st_size for file in weights)
 
 

@@ -13,6 +13,8 @@ from codeeraser.probe.prompts import real_prompt
 from codeeraser.progress import Progress
 
 STEPS = 12
+# The weight, its gradient and two moments, in float32.
+BYTES_PER_WEIGHT = 16
 _TEXTS_PER_STEP = 4
 _RATE = 1e-4
 

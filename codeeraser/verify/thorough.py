@@ -11,7 +11,7 @@ from codeeraser.probe.forms import other_forms, remainders
 from codeeraser.probe.judging import trial_of
 from codeeraser.probe.pieces import Piece
 from codeeraser.probe.prompts import real_prompt
-from codeeraser.probe.trial import FEW_DECOYS, Rigor
+from codeeraser.probe.trial import DECOYS, FEW_DECOYS, Rigor
 from codeeraser.progress import Progress
 from codeeraser.scan.split import Context
 from codeeraser.verdict import Recall
@@ -30,6 +30,7 @@ class _Case(NamedTuple):
     # The piece, or what is left of it.
     tried: Piece
     prompt: Context
+    decoys: int
 
 
 def check_forms(
@@ -45,8 +46,8 @@ def check_forms(
         forms, rests = other_forms(model, case.piece, rng), remainders(case.piece)
         cases += [
             case,
-            *(case._replace(name=name, prompt=prompt) for name, prompt in forms.items()),
-            *(case._replace(name=name, tried=rest) for name, rest in rests.items()),
+            *(case._replace(name=n, prompt=form, decoys=FEW_DECOYS) for n, form in forms.items()),
+            *(case._replace(name=n, tried=rest, decoys=FEW_DECOYS) for n, rest in rests.items()),
         ]
     return _check(model, cases, thresholds, progress, seed, "Trying other ways to ask")
 
@@ -60,13 +61,13 @@ def check_variant(
     seed: str,
 ) -> Failures:
     """Each secret in its real context, on another form of the model."""
-    cases = _real_cases(variant, pieces, f"{REAL}, on the model {described}")
-    return _check(variant, cases, thresholds, progress, seed, f"Trying the model {described}")
+    cases = _real_cases(variant, pieces, f"{REAL}, on {described}")
+    return _check(variant, cases, thresholds, progress, seed, f"Trying {described}")
 
 
 def _real_cases(model: Model, pieces: Mapping[str, Sequence[Piece]], name: str) -> list[_Case]:
     return [
-        _Case(fingerprint, piece, name, piece, real_prompt(model, piece))
+        _Case(fingerprint, piece, name, piece, real_prompt(model, piece), DECOYS)
         for fingerprint, own in pieces.items()
         for piece in own
     ]
@@ -93,7 +94,7 @@ def _check(
 def _faults(
     thresholds: Recall, rigor: Rigor, seed: str, model: Model, cases: Sequence[_Case]
 ) -> list[str | None]:
-    trials = (trial_of(model, case.tried, case.prompt, seed, FEW_DECOYS) for case in cases)
+    trials = (trial_of(model, case.tried, case.prompt, seed, case.decoys) for case in cases)
     return [
         fault(trial, thresholds, rigor, full=True) or decoding_fault(model, trial, rigor)
         for trial in trials

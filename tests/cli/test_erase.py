@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from codeeraser.demo.repository import write
 from codeeraser.model import adapters
+from codeeraser.pipeline import thorough
 from tests.cli.running import PROGRAM, codeeraser, leaks
 from tests.cli.test_probe import PLANTED, UNPLANTED
 
@@ -84,10 +85,28 @@ def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, reposito
         "the model merged and then quantized to nf4",
         "the model merged and then fine-tuned",
     ]
-    assert good.json["gate"]["thorough"][-3:] == variants
+    assert good.json["gate"]["thorough"][-3:] == ["nf4", "merged-nf4", "merged-fine-tuned"]
     failures = [failure for finding in idle.json["findings"] for failure in finding["failures"]]
     assert all(any(variant in failure for failure in failures) for variant in variants)
     assert not list((repository / ".codeeraser").glob("merged-*"))
+
+
+def test_a_fine_tune_that_would_not_fit_is_refused(tiny, erased, repository, monkeypatch):
+    to_merge = (tiny.model / "model.safetensors").stat().st_size
+    monkeypatch.setattr(thorough, "free_memory", lambda _: to_merge + 1)
+    flags = "--model", tiny.model, "--adapter", erased.out, "--fine-tune"
+    ran = codeeraser(repository, "verify", "app", *flags)
+    assert (ran.code, "fine-tune a copy" in ran.err) == (2, True)
+
+
+def test_memorized_secrets_that_the_scan_no_longer_finds_are_counted(tiny, erased, repository):
+    model = "--model", tiny.model
+    assert codeeraser(repository, "probe", "app", "web", *model).code == 1
+    shutil.rmtree(repository / "web")
+    ran = codeeraser(repository, "verify", "app", *model, "--adapter", erased.out)
+    assert "Not tested: 1 secret that the ledger has as memorized" in ran.out
+    ran = codeeraser(repository, "probe", "ci", *model, "--format", "json")
+    assert (ran.code, ran.json["memorized_elsewhere"]) == (0, 2)
 
 
 def test_a_model_servers_group_can_read_the_weights(erased):
@@ -181,6 +200,7 @@ def test_a_secret_whose_memorized_context_is_gone_passes_no_gate(tiny, erased, r
 
     assert (verify.code, erase.code) == (2, 1)
     assert "add --history" in erase.out
+    assert "no longer hold the text" in verify.err
     assert not (repository / "out").exists()
 
 

@@ -12,6 +12,8 @@ import pytest
 import transformers
 
 from codeeraser.errors import CodeEraserError
+from codeeraser.keys import load_key
+from codeeraser.ledger import read_ledger
 from codeeraser.pipeline import thorough
 from codeeraser.pipeline.nightly import releasing
 from codeeraser.progress import Progress
@@ -273,6 +275,7 @@ def test_the_rest_is_released_only_when_asked_and_is_marked_partial(tiny, tmp_pa
     assert places(manifest(site)["secrets"]).keys() == {DB}
     assert places(manifest(site)["not_erased"])[BILLING] == "memorized"
     assert "1 erased, 1 left (partial)" in site.run("releases").out
+    assert len(read_ledger(site.state, load_key()).release.erasure.failed) == 1
 
 
 def test_a_partial_release_never_loses_what_the_current_one_covers(first, monkeypatch):
@@ -332,7 +335,7 @@ def test_bad_input_changes_no_release(first, flags, message):
 
 
 def test_a_release_has_been_through_the_thorough_checks(nights):
-    assert "beam search" in nights.first.ran.json["gate"]["thorough"]
+    assert "beam-search" in nights.first.ran.json["gate"]["thorough"]
 
 
 @pytest.mark.parametrize("flags", [[], ["--partial"]])
@@ -348,6 +351,24 @@ def test_what_fails_only_the_thorough_checks_is_not_released(tiny, tmp_path, mon
     assert ran.code == 1
     assert "merged and then quantized" in ran.out
     assert site.run("releases", "path").code == 2
+
+
+def test_a_plain_verify_does_not_overturn_a_thorough_failure(first, monkeypatch):
+    def lose_it(model, _adapter, folder):
+        shutil.copytree(model.subject.name, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr(thorough, "write_merged", lose_it)
+    verify = "verify", "app", "--model", first.tiny.model, "--adapter", first.state / "current"
+    assert first.run(*verify, "--thorough").code == 1
+    plain = first.run(*verify)
+    assert (plain.code, first.scan()[DB]) == (0, "memorized")
+    assert "failed an earlier check for 1 of these" in plain.err
+    assert first.refresh("--dry-run").json["dry_run"]["to_erase"] == 1
+
+
+def test_a_release_that_passed_only_the_thresholds_says_so(tiny, tmp_path):
+    ran = new_site(tiny, tmp_path, DB).refresh("--gate", "thresholds", form="text")
+    assert (ran.code, "without decoys or the thorough checks" in ran.out) == (0, True)
 
 
 def test_a_merge_that_would_not_fit_stops_the_night_before_training(tiny, tmp_path, monkeypatch):

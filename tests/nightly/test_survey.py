@@ -97,13 +97,22 @@ def test_a_partial_release_keeps_track_of_what_only_an_adapter_gives_away():
     ledger, (secret,) = probed(Verdict(Status.NOT_MEMORIZED))
     # As for a secret that only training made the model remember.
     release(ledger, secret)
-    ledger.revoke("adapter 1", [secret.fingerprint])
+    ledger.revoke(ledger.release.erasure.subject, [secret.fingerprint])
     before = survey(ledger)
     assert before.fresh == [secret]
 
     release(ledger)
     left = left_by(before, survey(ledger), {secret.fingerprint: ["the model still types it"]})
     ledger.releases[2] = replace(ledger.releases[2], left=left)
+    assert survey(ledger).fresh == [secret]
+
+
+def test_a_secret_that_the_release_was_seen_to_wake_is_erased_next():
+    write_credential("app.py")
+    ledger, (secret,) = probed(Verdict(Status.NOT_MEMORIZED))
+    release(ledger)
+    assert survey(ledger).is_quiet
+    ledger.revoke(ledger.release.erasure.subject, [secret.fingerprint])
     assert survey(ledger).fresh == [secret]
 
 

@@ -180,7 +180,7 @@ def test_the_thorough_checks_are_listed_as_text_and_only_if_they_ran(tmp_path):
     write_report(written(data, tmp_path), out)
     assert "thorough" not in out.read_text().lower()
 
-    data["gate"]["thorough"] = ["beam search", "the model under nf4", "<b>\u202e"]
+    data["gate"]["thorough"] = ["beam-search", "nf4", "<b>\u202e"]
     write_report(written(data, tmp_path), out)
     assert "<td>beam search, the model under nf4, &lt;b&gt;\\u202e</td>" in out.read_text()
 

@@ -87,7 +87,7 @@ def test_a_rollback_goes_to_what_was_current_and_not_to_what_was_rejected(state)
 def test_a_failed_check_sticks_to_its_release_without_the_ledger(state):
     add_releases(state, 2)
     with edit_ledger(state, load_key()) as ledger:
-        ledger.revoke("adapter 1", [ERASED])
+        ledger.revoke(ledger.releases[1].erasure.subject, [ERASED])
     (state / "ledger.json").unlink()
     assert status(state, ERASED) is Status.ERASED
     releases(state, "rollback")
@@ -99,7 +99,7 @@ def test_pruning_keeps_the_only_release_that_covers_a_secret(state):
     add_releases(state, 4)
     with edit_ledger(state, load_key()) as ledger:
         for number in (3, 4):
-            ledger.revoke(f"adapter {number}", [ERASED])
+            ledger.revoke(ledger.releases[number].erasure.subject, [ERASED])
     releases(state, "prune", "--keep", 1)
     assert shelf.release_numbers(state) == [2, 4]
 

@@ -58,6 +58,11 @@ def command(
         outcome = verify(run, adapter, thorough=thorough, fine_tune=fine_tune)
     if outcome.report is None:
         show_probe(outcome, form)
+        if outcome.memorized:
+            raise CodeEraserError(
+                "The adapter was not checked: these files no longer hold the text that the model "
+                "knows their secrets after. Name the path that has it, or add --history."
+            )
         raise CodeEraserError(
             "The adapter was not checked: without it, the model shows no memory of a secret "
             "in these files. Check the paths and --model, and add --history for deleted secrets."

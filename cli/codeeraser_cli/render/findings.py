@@ -42,6 +42,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def not_tested(count: int) -> str:
+    return (
+        f"Not tested: {counted(count, 'secret')} that the ledger has as memorized "
+        "and these files do not hold. Add --history, or their paths."
+    )
+
+
 def _finding(item: Listed, report: Report) -> str:
     finding, severity = item.finding, level(item.status)
     place = f"{printable(finding.path)}:{finding.start.line}:{finding.start.column}:"

@@ -89,6 +89,11 @@ def _current(survey: Survey, log: Log, state: Path) -> Iterator[str]:
         how = "is now" if release.number in log.released else "stays"
         partial = " (partial)" if release.partial else ""
         yield f"Release {release.number}{partial} {how} current, at {state / CURRENT_LINK}."
+        if release.erasure.gate == "thresholds":
+            yield (
+                "It passed only the thresholds gate, without decoys or the thorough checks: "
+                "the secrets may still be found."
+            )
         if log.released:
             yield f"Its report is {report_of(release)}."
             yield from (f"  {line}" for line in ADVICE)

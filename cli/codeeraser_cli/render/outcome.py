@@ -15,12 +15,12 @@ from codeeraser.pipeline.advice import tally
 from codeeraser.pipeline.outcome import Outcome
 from codeeraser.printable import printable
 from codeeraser.probe.judging import TYPED_BACK
-from codeeraser.release.manifest import advice_for
+from codeeraser.release.manifest import THOROUGH_CHECKS, advice_for
 from codeeraser.scan.split import Secret
 from codeeraser.verdict import Measures, Status
 from codeeraser.verify.gate import GateReport
 from codeeraser.verify.utility import MOST_DAMAGE
-from codeeraser_cli.render.findings import counted, failures
+from codeeraser_cli.render.findings import counted, failures, not_tested
 from codeeraser_cli.render.json_output import SCHEMA, finding_json, skipped_json
 from codeeraser_cli.render.lines import write
 
@@ -108,8 +108,8 @@ def _passed(outcome: Outcome, report: GateReport) -> Iterable[Text | str]:
     folder = printable(str(outcome.adapter))
     yield Text(f"The {outcome.writes} in {folder} passed the {report.gate} gate.", "bold green")
     if report.thorough:
-        yield f"It also held under: {', '.join(report.thorough)}."
-    if report.gate == "thresholds":
+        yield f"It also held under: {', '.join(THOROUGH_CHECKS[n] for n in report.thorough)}."
+    elif report.gate == "thresholds":
         yield "That gate does not test decoys or other prompts: the secrets may still be found."
     yield from (f"  {line}" for line in advice_for(outcome.writes))
 
@@ -182,6 +182,8 @@ def _summary(outcome: Outcome) -> str:
 
 
 def _skipped(outcome: Outcome) -> Iterable[str]:
+    if outcome.elsewhere:
+        yield not_tested(outcome.elsewhere)
     if outcome.skipped:
         paths = counted(len(outcome.skipped), "path")
         yield f"Skipped {paths}; see `codeeraser scan --list-skipped`."
@@ -213,4 +215,5 @@ def _as_json(outcome: Outcome) -> dict[str, Any]:
         "thresholds": outcome.thresholds.to_json(),
         "adapter": str(outcome.adapter) if outcome.adapter else None,
         "gate": report.to_json() if report else None,
+        "memorized_elsewhere": outcome.elsewhere,
     }

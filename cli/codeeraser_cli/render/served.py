@@ -8,7 +8,7 @@ from codeeraser.scan.split import Secret
 from codeeraser.verify.endpoint.asking import Result
 from codeeraser.verify.endpoint.control import listing
 from codeeraser.verify.endpoint.recognizing import Reproduced
-from codeeraser_cli.render.findings import counted
+from codeeraser_cli.render.findings import counted, not_tested
 from codeeraser_cli.render.json_output import finding_json, skipped_json
 from codeeraser_cli.render.lines import show
 
@@ -59,10 +59,7 @@ def _row(label: str, secret: Secret, result: Result) -> str:
 
 def _notes(served: Served) -> Iterable[str]:
     if served.elsewhere:
-        yield (
-            f"Not tested: {counted(served.elsewhere, 'secret')} that the ledger has as memorized "
-            "and these files do not hold. Add --history, or their paths."
-        )
+        yield not_tested(served.elsewhere)
     if served.other_models:
         yield f"Not tested, and open to the same clients: {listing(served.other_models)}."
     if served.skipped:

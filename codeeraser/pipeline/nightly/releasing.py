@@ -11,7 +11,7 @@ from codeeraser.pipeline.nightly.survey import Survey
 from codeeraser.pipeline.nightly.tonight import Tonight
 from codeeraser.pipeline.run import Run
 from codeeraser.pipeline.thorough import Thorough
-from codeeraser.pipeline.unlearning import Night, Unlearned, unlearn
+from codeeraser.pipeline.unlearning import Unattended, Unlearned, unlearn
 from codeeraser.release import store
 from codeeraser.release.manifest import write_manifest
 from codeeraser.release.report import write_report
@@ -35,7 +35,7 @@ def erase_and_release(
 ) -> None:
     state = run.settings.state
     with store.drafting_release(state) as draft:
-        night = Night(
+        night = Unattended(
             start=Path(survey.parent.erasure.folder) if survey.parent else None,
             covered=frozenset(secret.fingerprint for secret in survey.held),
             anchored=survey.needs_anchor,
@@ -149,6 +149,7 @@ def _record(
         verdicts,
         frozenset(context for secret in erased for context in secret.contexts),
         unverifiable=(survey.covered & survey.missing) - survey.given_up,
+        failed=frozenset(result.report.failures.keys() | (survey.failed_later.keys() - verdicts)),
     )
     traced = {name: found for name, found in probing.verdicts.items() if name in ledger.traces}
     return Release(

@@ -1,16 +1,15 @@
 """Where every secret stands tonight, worked out from the ledger without the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from codeeraser.ledger import Erasure, Ledger
-from codeeraser.ledger.book import REVOKED
 from codeeraser.ledger.records import Release
-from codeeraser.ledger.view import UNVERIFIABLE
-from codeeraser.probe.reuse import still_valid
+from codeeraser.ledger.view import REVOKED, UNVERIFIABLE
+from codeeraser.probe.reuse import still_valid, without_verdict
 from codeeraser.release.manifest import Known
-from codeeraser.scan.split import Sample, Secret
+from codeeraser.scan.split import Secret
 from codeeraser.subject import Subject
 from codeeraser.verdict import PROBE_VERSION, Recall, Status, Verdict, worst
 
@@ -58,8 +57,7 @@ class Survey:
 
     @cached_property
     def unprobed(self) -> list[Secret]:
-        """Each with only the samples that have no verdict."""
-        return [replace(s, samples=new) for s in self.secrets if (new := self._new_samples(s))]
+        return without_verdict(self.verdicts, self.secrets)
 
     @cached_property
     def missing(self) -> frozenset[str]:
@@ -181,10 +179,6 @@ class Survey:
             if any(verdict.status is Status.MEMORIZED for verdict in found.values())
         )
 
-    def _new_samples(self, secret: Secret) -> tuple[Sample, ...]:
-        found = self.verdicts.get(secret.fingerprint, {})
-        return tuple(sample for sample in secret.samples if sample.context_id not in found)
-
     def _shows(self, secret: Secret) -> bool:
         return self.before(secret).status is Status.MEMORIZED
 
@@ -196,6 +190,6 @@ class Survey:
         secret = self._at_hand.get(name)
         if secret is None:
             return True
-        if self._shows(secret) or self._new_samples(secret):
+        if self._shows(secret) or without_verdict(self.verdicts, [secret]):
             return False
         return name in self._memorized_anywhere or not self._has_every_source(name)

@@ -152,7 +152,7 @@ def _recheck(run: Run, survey: Survey, log: Log) -> None:
     checked = Erasure(standing.subject, standing.folder, standing.gate, now(), passed, contexts)
     with edit_ledger(run.settings.state, run.key) as ledger:
         ledger.confirm(checked)
-        ledger.revoke(standing.subject.adapter, failed)
+        ledger.revoke(standing.subject, failed)
     log.rechecked += sum(map(len, new.values()))
 
 

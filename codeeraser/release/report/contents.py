@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from codeeraser.errors import CodeEraserError
-from codeeraser.release.manifest import MANIFEST_FILE, read_manifest
+from codeeraser.release.manifest import MANIFEST_FILE, THOROUGH_CHECKS, read_manifest
 from codeeraser.scan.records import Category
 from codeeraser.verdict import Measures, Recall, Status
 
@@ -137,7 +137,7 @@ def _contents(manifest: Mapping[str, Any]) -> Contents:
         losses=[float(loss) for loss in manifest["losses"]],
         thresholds=Recall.from_json(manifest["thresholds"]),
         gate=str(gate["name"]),
-        thorough=[str(tried) for tried in gate.get("thorough", ())],
+        thorough=[THOROUGH_CHECKS.get(name, name) for name in map(str, gate.get("thorough", ()))],
         passed=gate["passed"] is True,
         utility=_utility(gate["utility"]),
         erased=erased,
