@@ -18,7 +18,7 @@ from codeeraser_cli.render.progress import terminal_progress
 _FOR_THE_GATE = ("forget", "gate", "retain", "seed", "unseen")
 _OUT_OF_REACH = "Nothing was written, since a memorized secret could not be checked."
 _FAILED = (
-    "If `codeeraser verify` passes the adapter, rounding undid it in the merged weights: "
+    "If `codeeraser verify` passes the adapter, rounding probably undid it in the merged weights: "
     "serve it as an adapter, or merge for a finer --quantize."
 )
 
