@@ -16,7 +16,9 @@ _WIDTH = 100
 
 
 def main(recording: str, picture: str) -> None:
-    lines = Path(recording).read_bytes().decode().replace("\r\n", "\n").split("\n")
+    # Where the clone lies is nobody's business.
+    text = Path(recording).read_bytes().decode().replace(f"{Path.cwd()}/", "")
+    lines = text.split("\r\n")
     first = max(i for i, line in enumerate(lines) if "Typed back" in line)
     last = max(i for i, line in enumerate(lines) if "Try it yourself" in line)
     console = Console(record=True, width=_WIDTH, file=io.StringIO())
