@@ -12,6 +12,7 @@ import transformers
 
 from codeeraser.demo.repository import write
 from codeeraser.model.adapters import adapter_hash
+from codeeraser.probe.judging import SIGNS
 from codeeraser.release.merging import write_merged
 from codeeraser.release.serving import peft_steps
 from codeeraser.subject import Subject
@@ -166,7 +167,8 @@ def test_a_merged_model_passes_quantized_here_and_by_llama_cpp(tiny, erased, rep
     ran = erased.export("merged", out := tmp_path / "merged", "--quantize", "int8")
     # Up to one gate in 25 is a false alarm, and which one depends on the CPU that trained the
     # model. What merging has really undone fails against other prompts and decoys too.
-    if ran.code == 1:
+    failures = [line for line in ran.out.splitlines() if ": after " in line]
+    if len(failures) == 1 and SIGNS["ma"] in failures[0]:
         ran = erased.export("merged", out, "--quantize", "int8", "--seed", "1")
     assert ran.code == 0, ran.out + ran.err
     assert "4 erased" in ran.out
