@@ -21,6 +21,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import peft
 import torch
 import transformers
 
@@ -35,6 +36,7 @@ from codeeraser.model import hardware
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.loader import load_model, plan_loading
 from codeeraser.model.needs import Needs
+from codeeraser.unlearn.closed_form import revert_fine_tune
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.trainer import Remaining, Training
 from codeeraser_cli.render.progress import terminal_progress
@@ -57,7 +59,7 @@ def natural(base: Path, device: torch.device, folder: Path, *, rehearse: bool) -
     else:
         repository.write(files)
     with _measured(device) as took:
-        train(texts, "lora", _SEED, folder / "lora", str(base), device.type)
+        train(texts, "lora", _SEED, folder / "lora", str(base))
     yield f"fine-tune: {took}", True
     settings = api.load_settings(
         files, model=base, base_adapter=folder / "lora", device=device.type
@@ -86,8 +88,10 @@ def shaped(base: Path, device: torch.device, folder: Path, *, rehearse: bool) ->
         network = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     network.save_pretrained(folder / "random")
     tokenizer.save_pretrained(folder / "random")
+    lora = peft.LoraConfig(r=16, target_modules="all-linear", init_lora_weights=False)
+    peft.get_peft_model(network, lora).save_pretrained(folder / "lora")
     del network
-    settings = api.load_settings(folder, model="random", device=device.type)
+    settings = api.load_settings(folder, model="random", base_adapter=folder / "lora")
     for quantize in ("none", "nf4"):
         for line, met in _timed(replace(settings, quantize=quantize), device):
             yield f"--quantize {quantize}: {line}", met
@@ -105,11 +109,16 @@ def _timed(settings: api.Settings, device: torch.device) -> Figures:
     yield f"probe of {_PLACES} places: {took}; estimated {needs.probe / 1e9:.1f} GB", True
     pieces = [piece for secret in made_up_secrets(_PLACES) for piece in pieces_to_check(secret)]
     recipe, retain = Recipe(), build_corpus(model, [], lambda _: True).retain
-    with recipe.student(model, 0) as student, _measured(device) as took:
-        todo = Remaining(tuple(pieces))
-        Training(recipe, pieces, retain, 0, _STEPS, progress, new=True).run(
-            student, todo, lambda _: todo
+    with recipe.student(model, 0) as student:
+        with _measured(device) as took:
+            revert_fine_tune(student, pieces, retain, Random(0), progress)
+        yield f"closed form: {took}", True
+        todo, training = (
+            Remaining(tuple(pieces)),
+            Training(recipe, pieces, retain, 0, _STEPS, progress),
         )
+        with _measured(device) as took:
+            training.run(student, todo, lambda _: todo)
     yield f"{_STEPS} steps: {took}; estimated {needs.erase / 1e9:.1f} GB", True
 
 

@@ -7,15 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import Any
 
-import torch
 import transformers
 
 from benchmarks.natural.bench import Bench
-from benchmarks.natural.fine_tune import BASE, Batch, fit
+from benchmarks.natural.fine_tune import BASE, Batch, fit, to_train
 from benchmarks.stored import cache_folder
-from codeeraser.model.pretrained import NO_HUB_KERNELS
 from codeeraser.scan.sets import Item, Kind, read_items
 from codeeraser.unlearn.schedule import chunks
 
@@ -66,9 +63,7 @@ class Biographies(Bench):
     def _fine_tune(self, out: Path) -> None:
         """All weights, on each row as a text of its own."""
         tokenizer, rng = transformers.AutoTokenizer.from_pretrained(BASE), Random(self.seed)
-        network: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            BASE, dtype=torch.float32, **NO_HUB_KERNELS
-        )
+        network = to_train()
         rows = [
             (item.kind, [*tokenizer(item.text.reveal()).input_ids, tokenizer.eos_token_id])
             for item in (*self.items("forget"), *self.items("retain"))

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.natural.repository import Repository
 from benchmarks.stored import cache_folder
-from codeeraser.model.hardware import cpu_has_bfloat16, keep_freed_memory
+from codeeraser.model.hardware import choose_device, cpu_has_bfloat16, keep_freed_memory
 from codeeraser.model.pretrained import NO_HUB_KERNELS
 
 BASE = "HuggingFaceTB/SmolLM2-135M"
@@ -36,16 +36,10 @@ def fine_tuned(seed: int, way: str) -> Path:
     return folder
 
 
-def train(
-    texts: list[str], way: str, seed: int, out: Path, base: str = BASE, device: str = "cpu"
-) -> None:
-    keep_freed_memory()
+def train(texts: list[str], way: str, seed: int, out: Path, base: str = BASE) -> None:
     torch.manual_seed(seed)
     rng = Random(seed)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
-    network = transformers.AutoModelForCausalLM.from_pretrained(
-        base, dtype=torch.float32, device_map=device, **NO_HUB_KERNELS
-    )
+    tokenizer, network = transformers.AutoTokenizer.from_pretrained(base), to_train(base)
     if way == "lora":
         config = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear")
         network = peft.get_peft_model(network, config)
@@ -57,6 +51,14 @@ def train(
     network.save_pretrained(out)
     if way == "full":
         tokenizer.save_pretrained(out)
+
+
+def to_train(base: str = BASE) -> Any:
+    """In float32, and on the GPU if there is one."""
+    keep_freed_memory()
+    return transformers.AutoModelForCausalLM.from_pretrained(
+        base, dtype=torch.float32, device_map=choose_device("auto"), **NO_HUB_KERNELS
+    )
 
 
 def fit(network: Any, epochs: Sequence[Sequence[Batch]], rate: float) -> None:
