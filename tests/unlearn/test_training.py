@@ -1,6 +1,7 @@
 """The loop, on a model that really has memorized."""
 
 import time
+from dataclasses import replace
 from statistics import fmean
 
 import pytest
@@ -11,6 +12,7 @@ from codeeraser.audit.prompts import real_prompt
 from codeeraser.audit.scores import Score
 from codeeraser.audit.token_ids import encode_secret
 from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.keys import load_key
 from codeeraser.core.progress import Progress
 from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
@@ -21,6 +23,7 @@ from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.rounds import Task, _training
 from codeeraser.unlearn.trainer import Remaining, Training
 from tests.loading import load, secrets_in, texts
 
@@ -125,6 +128,22 @@ def test_a_killed_run_goes_on_where_it_was(memorizer, pieces, retain, tmp_path, 
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-9])
     assert not run("b", 1)[0], "a damaged checkpoint is passed over"
+
+
+def test_a_run_with_another_reference_or_other_retain_code_starts_afresh(
+    tiny, memorizer, pieces, tmp_path
+):
+    corpus = build_corpus(memorizer, [], lambda _: True)
+
+    def training(model, corpus):
+        task = Task([], [], None, corpus, Recipe(max_steps=1), tmp_path)
+        return _training(model, task, {"all": pieces}, load_key(), Progress())
+
+    with adapters.new_adapter(memorizer, 0) as student:
+        train(student, training(memorizer, corpus))
+        assert training(memorizer, corpus).resume(student)
+        assert not training(memorizer, replace(corpus, retain=corpus.retain[1:])).resume(student)
+        assert not training(load(tiny.model, reference=str(tiny.innocent)), corpus).resume(student)
 
 
 def test_no_step_starts_after_the_deadline(memorizer, pieces, retain):
