@@ -113,6 +113,14 @@ def set_update(adapted: Model, name: str, a: torch.Tensor, b: torch.Tensor) -> N
     own_b[:, first + used] = b[:, used] * lengths / _SCALE
 
 
+def scale_update(adapted: Model, strength: float) -> None:
+    """For good, and our own ranks alone."""
+    first = adapted.base_adapter.rank if adapted.base_adapter else 0
+    for name, weight in adapted.changed.weights.items():
+        if ".lora_B" in name:
+            weight.data[:, first:] *= strength
+
+
 def save_adapter(adapted: Model, folder: Path) -> None:
     config = adapted.network.active_peft_config
     config.base_model_name_or_path = adapted.model_id.name

@@ -58,6 +58,7 @@ def test_the_model_predicts_as_peft_does_and_so_does_a_new_adapter(tiny, team):
     model = load(tiny.innocent, base_adapter=team.lora)
     found = log_probabilities(model, [ROW])
     with adapters.new_adapter(model, 0) as student:
+        adapters.scale_update(student, 1.5)
         found += log_probabilities(student, [ROW])
         with student.changed.undone():
             found += log_probabilities(student, [ROW])

@@ -15,6 +15,8 @@ from codeeraser.model.layer_inputs import Moments, Weighted
 from codeeraser.model.likelihoods import read
 from codeeraser.unlearn import closed_form
 from codeeraser.unlearn.closed_form import low_rank, revert_fine_tune
+from codeeraser.unlearn.methods import matched
+from codeeraser.unlearn.schedule import Schedule
 from tests.loading import load, secrets_in, texts
 
 
@@ -55,6 +57,23 @@ def test_it_stops_the_typing_by_itself_and_leaves_code_alone(tiny, monkeypatch, 
         assert measure_utility(student, corpus.stopping, Progress()).damage < 0.03
     assert all(new.ma < 0.8 < old.ma for old, new in zip(before, after, strict=True))
     assert sum(new.bits for new in after) > 0.5 * sum(new.fresh_bits for new in after)
+
+
+@pytest.mark.parametrize("near", [False, True])
+def test_it_is_scaled_up_only_while_the_secrets_are_far_from_the_reference(tiny, monkeypatch, near):
+    monkeypatch.setattr(matched, "_NEAR", 100 if near else 0.01)
+    # As a real model's rank does, this leaves much of the fine-tune.
+    monkeypatch.setattr(closed_form, "RANK", 2)
+    model, method = load(tiny.model, reference=str(tiny.innocent)), matched.Matched()
+    pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
+    retain = build_corpus(model, [], lambda _: True).retain
+    with adapters.new_adapter(model, 0) as student:
+        revert_fine_tune(student, pieces, retain, Random(0), Progress())
+        plain = method.distance(student, pieces)
+    with adapters.new_adapter(model, 0) as student:
+        method.begin(student, Schedule(pieces, (), retain, 1, 4, Random(0)), Progress())
+        begun = method.distance(student, pieces)
+    assert begun == pytest.approx(plain) if near else begun < 0.9 * plain
 
 
 def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny):

@@ -111,7 +111,8 @@ def test_matched_takes_few_small_steps_near_the_reference_and_keeps_copying():
     assert (len(near), max(step.rate for step in near)) == (10, pytest.approx(0.1))
     assert (len(far), max(step.rate for step in far)) == (24, pytest.approx(0.6))
     assert mending and all(step.pieces for step in mending), "or the secrets would come back"
-    assert all(step.strengths == (1,) for step in near + far)
+    assert all(step.strengths == (1,) for step in near + mending + planned(5, "", "abc"))
+    assert [min(step.strengths) < 1 for step in far] == [True] * 15 + [False] * 9
     assert all(step.retain[1:] == ["copy"] for step in near + far + planned(None))
 
 

@@ -14,6 +14,7 @@ from codeeraser.audit.pieces import Piece, places_of
 from codeeraser.audit.policies import KNOWN_Z
 from codeeraser.audit.prompts import short_prompt
 from codeeraser.core.progress import Progress
+from codeeraser.model.adapters import scale_update
 from codeeraser.model.loaded import Model
 from codeeraser.unlearn.closed_form import revert_fine_tune
 from codeeraser.unlearn.levels import has_reference, to_decoy, to_reference
@@ -24,6 +25,12 @@ _CONTEXT_WEIGHT, _RETAIN_WEIGHT = 10.0, 30.0
 # Fine-tuning undoes an adapter much as scaling it down does. One that is trained to work at a
 # third of its strength has to cancel the memory, where it could otherwise just muffle it.
 _WEAK = 0.3, 0.7
+# That overshoots a reference, so a round towards one takes only this share of its steps so. It
+# takes none within so many nats a token, where the closed form has cancelled the memory.
+_WEAK_SHARE, _NEAR = 0.6, 1.0
+# Cut to our rank, the closed form takes back only a part of a full fine-tune, and is scaled up.
+# More overshoots, and costs copying.
+_STRENGTHS = 1.0, 1.25, 1.5
 _FIRST_EPOCHS, _LATER_EPOCHS = 12, 4
 _FIRST_STEPS, _LATER_STEPS = 24, 8
 _WARM_UP_STEPS, _MOST_RETAIN_FACTOR = 2, 4
@@ -58,6 +65,20 @@ class Matched(Method):
             code = [*schedule.copying[:_COPYING_ROWS], *schedule.retain]
             kept = rng.sample(listed, min(len(listed), _MOST_LISTED_ROWS))
             revert_fine_tune(student, pieces, code, rng, progress, kept)
+            scale_update(student, self._best_strength(student, pieces))
+
+    def _best_strength(self, student: Model, pieces: Sequence[Piece]) -> float:
+        """The first that brings the secrets near the reference, or else the nearest."""
+        best, least = 1.0, math.inf
+        for strength in _STRENGTHS:
+            with student.changed.scaled(strength):
+                nats = self.distance(student, pieces)
+            if nats is None or nats >= least:
+                break
+            best, least = strength, nats
+            if nats <= _NEAR:
+                break
+        return best
 
     def distance(self, student: Model, pieces: Sequence[Piece]) -> float | None:
         """From the reference, in nats a token. None if that knows all these secrets too."""
@@ -87,26 +108,34 @@ class Matched(Method):
         """Chunk after chunk. Training towards a level can go on after a secret has passed, so a
         batch also holds some that have in place.
         """
-        near = schedule.distance is not None
+        referenced = schedule.distance is not None
         # Retain code alone would pull a model that is near the reference back to the fine-tune.
         failing, passed = schedule.failing, list(schedule.passed)
-        if near and not failing:
+        if referenced and not failing:
             failing, passed = list(islice(schedule.endlessly(passed), _NEAR_STEPS)), []
         steps: list[Step] = []
         for chunk in chunks(failing, self.chunk_size or len(failing) or 1):
             held = min(len(passed), max(1, schedule.batch_size - len(chunk)))
             fresh = min(len(chunk), max(1, schedule.batch_size - held))
             to_erase, to_hold = schedule.endlessly(chunk), schedule.endlessly(passed)
-            for share in rate_shares(math.ceil(len(chunk) / fresh), schedule):
+            shares = rate_shares(math.ceil(len(chunk) / fresh), schedule)
+            for index, share in enumerate(shares):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
                 step = _step(schedule, batch, schedule.rate * share)
-                if not near:
+                if index < _weak_share(schedule) * len(shares):
                     strengths = schedule.rng.sample([schedule.rng.uniform(*_WEAK), 1.0], 2)
                     step = replace(step, strengths=strengths)
                 steps.append(step if schedule.first else replace(step, resisting=chunk))
             passed += chunk
         # A brief round is too short to settle, and so ends by mending.
-        return steps if near or (steps and not schedule.brief) else steps + _mending(schedule)
+        settles = referenced or (steps and not schedule.brief)
+        return steps if settles else steps + _mending(schedule)
+
+
+def _weak_share(schedule: Schedule) -> float:
+    if schedule.distance is None:
+        return 1.0
+    return _WEAK_SHARE if schedule.failing and schedule.distance > _NEAR else 0.0
 
 
 def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
