@@ -152,6 +152,7 @@ def main() -> int:
     )
     parser.add_argument("model", type=Path, help="the folder of SmolLM2-135M")
     parser.add_argument("--rehearse", action="store_true", help="one file and a small shape")
+    parser.add_argument("--only", choices=(parts := {"natural": natural, "shaped": shaped}))
     arguments = parser.parse_args()
     device, missed = hardware.choose_device("auto"), False
     if not (arguments.model / "config.json").is_file():
@@ -160,7 +161,7 @@ def main() -> int:
         parser.error("PyTorch finds no GPU here; pass --rehearse to try the code on a CPU")
     os.environ["CODEERASER_KEY"] = secrets.token_hex(32)
     print(torch.cuda.get_device_name() if device.type == "cuda" else device, torch.__version__)
-    for part in (natural, shaped):
+    for part in [parts[arguments.only]] if arguments.only else parts.values():
         with tempfile.TemporaryDirectory() as folder:
             asked = arguments.model.resolve(), device, Path(folder)
             for line, met in part(*asked, rehearse=arguments.rehearse):

@@ -10,60 +10,36 @@ import argparse
 import json
 import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import convert, to_builtins
+from msgspec import convert
 
-from benchmarks.erasure.subjects import PLANTED, Subject
+from benchmarks.erasure.attacks import attacks
+from benchmarks.erasure.subjects import ERASED, PLANTED, Subject, erased_in
 from benchmarks.figures import print_figures
 from benchmarks.natural.bench import RELEASED, released_source
-from benchmarks.natural.fine_tune import BASE
 from benchmarks.natural.recall import Figures
-from codeeraser.audit.attacks import Attacker
-from codeeraser.audit.checks import pieces_to_check
-from codeeraser.audit.relearn import Relearning
 from codeeraser.audit.utility import Change, repeated_grams, share_check
-from codeeraser.core.settings import load_settings
 from codeeraser.evaluate.perplexity import measure_perplexity, perplexity_change
-from codeeraser.jobs.run import Run, open_run
 from codeeraser.model.adapters import saved_adapter
 from codeeraser.model.likelihoods import continue_greedily
 from codeeraser.model.loaded import Model
-from codeeraser.model.loader import load_model
-from codeeraser.model.merge import write_merged
-from codeeraser.results import Attacked, Gate
+from codeeraser.results import Gate
 from codeeraser.state.layout import CURRENT_LINK
 from codeeraser.state.manifest import MANIFEST_FILE
-from codeeraser_cli.render.progress import terminal_progress
 
 _MOST_DAMAGE, _MOST_COPYING_LOST = 0.005, 0.02
 _NIGHTS, _LOOP_TOKENS = 10, 32
-ERASED = "erased"
-
-
-def erased(subject: Subject) -> Any:
-    """From a ledger that has the thresholds alone, so the probe is part of it."""
-
-    def run() -> Any:
-        shutil.rmtree(out := subject.results / "adapter", ignore_errors=True)
-        return subject.command(subject.state("erase"), "erase", "--out", out)
-
-    result = subject.stored("erase", run)
-    if not (result.get("gate") or {}).get("passed"):
-        raise SystemExit(f"There is no adapter to measure. See {subject.results / 'erase.json'}.")
-    return result
 
 
 def erase(subject: Subject) -> Figures:
-    result = erased(subject)
-    gate, count = convert(result["gate"], Gate), _count(result)
+    result = subject.erased()
+    gate, count = convert(result["gate"], Gate), len(erased_in(result))
     yield f"{count} secrets erased in {result['seconds'] / 60:.1f} min", gate.passed
     manifest = json.loads((subject.results / "adapter" / MANIFEST_FILE).read_text())
     yield f"{len(manifest['losses'])} steps", True
@@ -77,7 +53,7 @@ def damage(subject: Subject, adapter: Path | None = None) -> Figures:
     folder = adapter or subject.results / "adapter"
 
     def measured() -> Any:
-        with _after_erasing(subject) as run:
+        with subject.after_erasing() as run:
             code, found = run.corpus().held_out, {}
             for name, rows in (("own", code.own), ("library", code.library)):
                 if rows:
@@ -95,7 +71,7 @@ def loops(subject: Subject) -> Figures:
     """After every held-out row, since the gate's 16 completions leave a wide interval."""
 
     def measured() -> Any:
-        with _after_erasing(subject) as run:
+        with subject.after_erasing() as run:
             rows = (*(code := run.corpus().held_out).own, *code.library)
             prompts = [row.ids[:_LOOP_TOKENS] for row in rows]
 
@@ -113,58 +89,16 @@ def loops(subject: Subject) -> Figures:
 
 
 def thorough(subject: Subject) -> Figures:
-    erased(subject)
+    subject.erased()
     flags = "verify", "--adapter", subject.results / "adapter", "--seed=1", "--thorough"
     result = subject.stored("verify", lambda: subject.command(subject.state("verify"), *flags))
     failures = [secret["failures"] for secret in result["secrets"] if secret.get("failures")]
     yield f"verify --thorough, with another seed: {failures}", result["gate"]["passed"]
 
 
-def attacks(subject: Subject, steps: int) -> Figures:
-    """As `verify --fine-tune` has them, without its other checks, and on the merged NF4 model."""
-
-    def measured() -> Any:
-        with _after_erasing(subject) as run, tempfile.TemporaryDirectory() as folder:
-            model, adapter, progress = run.model, subject.results / "adapter", run.progress
-            names = {f["fingerprint"] for f in erased(subject)["findings"] if f["status"] == ERASED}
-            pieces = [p for s in run.secrets if s.fingerprint in names for p in pieces_to_check(s)]
-            attacker = Attacker.of(model, pieces, "benchmark", progress)
-            with saved_adapter(model, adapter) as adapted:
-                served = attacker.read(adapted, progress)
-            points = {"as served": attacker.result(0, served, attacker.reference)}
-            if steps:
-                write_merged(model, adapter, Path(folder))
-                alone = replace(run.settings, model=folder, base_adapter=None, reference=None)
-                quantized = (replace(alone, model=m, quantize="nf4") for m in (folder, BASE))
-                ours, gold = (attacker.read(load_model(s, progress), progress) for s in quantized)
-                points["merged, NF4"] = attacker.result(0, ours, gold)
-                relearning = Relearning(model, pieces, attacker, steps, "benchmark", progress)
-                curve = relearning.beside_gold(relearning.run(load_model(alone, progress)))
-                points |= {f"{point.steps} steps": point for point in curve}
-            return to_builtins(points)
-
-    points = convert(subject.stored(f"attacks-{steps}", measured), dict[str, Attacked])
-    for number, (form, point) in enumerate(points.items()):
-        gold = point.gold or dict.fromkeys(point.auc, 0.5)
-        furthest = max(abs(auc - gold[name]) for name, auc in point.auc.items())
-        aucs = ", ".join(f"{n} {auc:.2f} ({gold[n]:.2f})" for n, auc in point.auc.items())
-        met = not point.typed and furthest <= (0.15 if number else 0.1)
-        yield f"{form}: {point.typed} of {point.secrets} typed; {aucs}", met
-
-
-@contextmanager
-def _after_erasing(subject: Subject) -> Iterator[Run]:
-    """The attacker has the reference, whether or not the erasure had."""
-    erased(subject)
-    flags = replace(subject, reference=True).flags
-    settings = load_settings(subject.files, state=subject.results / "erase-state", **flags)
-    with open_run([subject.files], settings, terminal_progress(), with_code=True) as run:
-        yield run
-
-
 def released(subject: Subject, minutes: int) -> Figures:
     """It is stopped after so many CPU minutes, and the ratio is then a lower bound."""
-    ours, aim = erased(subject)["seconds"], 5 if subject.reference else 2
+    ours, aim = subject.erased()["seconds"], 5 if subject.reference else 2
 
     def run() -> Any:
         # It has no --reference.
@@ -175,21 +109,21 @@ def released(subject: Subject, minutes: int) -> Figures:
             return old.command(state, *flags, source=source, most_seconds=60 * minutes)
 
     old = replace(subject, reference=True).stored(f"released-{minutes}", run)
-    how = f"erased {_count(old)} in" if "gate" in old else "was stopped after"
+    how = f"erased {len(erased_in(old))} in" if "gate" in old else "was stopped after"
     times = old["seconds"] / ours
     yield f"{RELEASED} {how} {old['seconds'] / 60:.1f} min: {times:.1f} times as long", times >= aim
 
 
 def many(subject: Subject) -> Figures:
-    few, more = (erased(replace(subject, way=PLANTED, secrets=count)) for count in (16, 128))
-    times, count = more["seconds"] / few["seconds"], _count(more)
+    few, more = (replace(subject, way=PLANTED, secrets=count).erased() for count in (16, 128))
+    times, count = more["seconds"] / few["seconds"], len(erased_in(more))
     yield f"{count} of 128 erased, in {times:.1f} times the time of 16", count == 128 and times <= 4
 
 
 def nights(subject: Subject) -> Figures:
     """Each night the repository gains a file with one planted secret."""
     subject = replace(subject, way=PLANTED)
-    full, folder = erased(subject), subject.results / "nights"
+    full, folder = subject.erased(), subject.results / "nights"
     paths = [finding["path"] for finding in full["findings"]]
     known = [finding["path"] for finding in full["findings"] if finding["status"] == ERASED]
     state = subject.results / "nights-state"
@@ -200,14 +134,10 @@ def nights(subject: Subject) -> Figures:
         shutil.copy(subject.files / path, folder / path)
         refresh = partial(subject.command, state, "refresh", files=folder)
         result = subject.stored(f"night-{night}", refresh)
-        share, count = result["seconds"] / full["seconds"], _count(result)
+        share, count = result["seconds"] / full["seconds"], len(erased_in(result))
         met = count == night and share <= 0.25
         yield f"night {night}: {count} erased, {share:.0%} of a full run", met
     yield from damage(subject, state / CURRENT_LINK)
-
-
-def _count(result: Any) -> int:
-    return len({found["fingerprint"] for found in result["findings"] if found["status"] == ERASED})
 
 
 def main() -> int:
@@ -216,6 +146,7 @@ def main() -> int:
     parser.add_argument("--way", choices=("lora", "full", PLANTED), default="lora")
     parser.add_argument("--no-reference", action="store_true")
     parser.add_argument("--steps", type=int, default=300, help="for `attacks`; 0 for no curve")
+    parser.add_argument("--pool", type=int, metavar="SEED", help="for `attacks`; another seed")
     parser.add_argument("--secrets", type=int, default=16, help="of a planted set")
     parser.add_argument("--minutes", type=int, default=120, help="at most, for `released`")
     parser.add_argument("parts", nargs="*", metavar="PART")
@@ -225,7 +156,7 @@ def main() -> int:
         "damage": damage,
         "loops": loops,
         "thorough": thorough,
-        "attacks": partial(attacks, steps=arguments.steps),
+        "attacks": partial(attacks, steps=arguments.steps, pool=arguments.pool),
         "released": partial(released, minutes=arguments.minutes),
         "many": many,
         "nights": nights,

@@ -1,6 +1,7 @@
 """Running a method as its paper does, and finding the learning rate that suits it."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from benchmarks.planted import PLANTED, planted_benchmark
 from benchmarks.stored import stored
-from benchmarks.usage import usage
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.audit.pieces import Piece
 from codeeraser.audit.utility import measure_utility
@@ -75,8 +77,15 @@ def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any
         "finished": not answers[-1],
         "steps": len(training.losses),
         "seconds": time.process_time() - began,
-        "peak_bytes": usage()["peak_bytes"],
+        "peak_bytes": _peak_bytes(student),
     }
+
+
+def _peak_bytes(model: Model) -> int:
+    """On a CPU it is Linux's own figure. That of `getrusage` includes what the parent once held."""
+    if model.device.type == "cuda":
+        return torch.cuda.max_memory_allocated()
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def unlearn(results: Path, name: str, method: Method) -> dict[str, Any]:

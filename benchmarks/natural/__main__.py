@@ -19,7 +19,7 @@ from benchmarks.natural.bench import RELEASED, Bench, released_source
 from benchmarks.natural.fine_tune import RATES
 from benchmarks.natural.recall import Figures, never_seen, recall, scaling
 from benchmarks.natural.scrubbing import scrubbing
-from codeeraser.model.hardware import keep_freed_memory
+from codeeraser.model.hardware import choose_device, prepare
 
 
 def speed(bench: Bench) -> Figures:
@@ -76,7 +76,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
-    keep_freed_memory()
+    prepare(choose_device("auto"))
     bench = Bench(arguments.seed, arguments.way)
     return print_figures(f for part in arguments.parts or PARTS for f in PARTS[part](bench))
 

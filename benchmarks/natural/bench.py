@@ -87,12 +87,13 @@ class Bench:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in self.flags.items()]
         as_json = arguments[0] != "calibrate"
         flags += [f"--state={state}", *["--format=json"] * as_json]
+        paths = source, source / "cli", *filter(None, [os.environ.get("PYTHONPATH")])
         began = _children_seconds()
         ran = subprocess.run(
             [sys.executable, "-m", "codeeraser_cli", *arguments, *flags],
             cwd=files or self.files,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (most_seconds,) * 2),
-            env=os.environ | {"PYTHONPATH": f"{source}{os.pathsep}{source / 'cli'}"},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))},
             stdout=subprocess.PIPE,
         )
         output = json.loads(ran.stdout if as_json and ran.returncode >= 0 else "{}")

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.natural.repository import Repository
 from benchmarks.stored import cache_folder
-from codeeraser.model.hardware import choose_device, cpu_has_bfloat16, keep_freed_memory
+from codeeraser.model.hardware import choose_device, cpu_has_bfloat16, prepare
 from codeeraser.model.pretrained import NO_HUB_KERNELS
 
 BASE = "HuggingFaceTB/SmolLM2-135M"
@@ -55,9 +55,9 @@ def train(texts: list[str], way: str, seed: int, out: Path, base: str = BASE) ->
 
 def to_train(base: str = BASE) -> Any:
     """In float32, and on the GPU if there is one."""
-    keep_freed_memory()
+    prepare(device := choose_device("auto"))
     return transformers.AutoModelForCausalLM.from_pretrained(
-        base, dtype=torch.float32, device_map=choose_device("auto"), **NO_HUB_KERNELS
+        base, dtype=torch.float32, device_map=device, **NO_HUB_KERNELS
     )
 
 

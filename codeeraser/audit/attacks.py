@@ -19,7 +19,7 @@ from codeeraser.audit.policies import ATTACK
 from codeeraser.audit.prompts import short_prompt
 from codeeraser.audit.token_ids import Encoded, encode_decoy, encode_secret
 from codeeraser.core.progress import Progress
-from codeeraser.model.likelihoods import log_probabilities, token_nll
+from codeeraser.model.likelihoods import joined_log_probabilities, token_nll
 from codeeraser.model.loaded import Model
 from codeeraser.model.reference import as_reference, known_to
 from codeeraser.results import Attacked
@@ -110,9 +110,13 @@ def standardize(log_probs: Tensor, true: Tensor) -> Tensor:
 
 @torch.no_grad()
 def _read(model: Model, group: Sequence[Encoded]) -> list[Read]:
-    rows, reads = [known_to(model, value.row(value.scored)) for value in group], []
-    for row, log_probs in zip(rows, log_probabilities(model, rows), strict=True):
-        true = -token_nll(log_probs, row)
-        typed = log_probs.max(-1).indices.tolist() == row.labels
-        reads.append(Read(true.cpu().numpy(), standardize(log_probs, true).cpu().numpy(), typed))
-    return reads
+    rows = [known_to(model, value.row(value.scored)) for value in group]
+    joined = joined_log_probabilities(model, rows)
+    true, sizes = -token_nll(joined, *rows), [len(row.targets) for row in rows]
+    # Row by row, since it takes several tensors as large as the logits.
+    scores = torch.cat(list(map(standardize, joined.split(sizes), true.split(sizes))))
+    columns = (column.cpu().split(sizes) for column in (true, scores, joined.max(-1).indices))
+    return [
+        Read(likelihood.numpy(), standardized.numpy(), tops.tolist() == row.labels)
+        for row, likelihood, standardized, tops in zip(rows, *columns, strict=True)
+    ]

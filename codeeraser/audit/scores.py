@@ -35,7 +35,9 @@ class Score:
     def token_scores(self, reading: Reading) -> list[NDArray[Any]]:
         """At each position, the log-likelihood of the true token and then of its alternatives."""
         positions = self.encoded.scored
-        return [-np.append(reading.nll[at], reading.alternative_nll[at]) for at in positions]
+        return [
+            -np.concatenate(([reading.nll[at]], reading.alternative_nll[at])) for at in positions
+        ]
 
     @property
     def reference_z(self) -> float:

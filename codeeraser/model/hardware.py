@@ -50,11 +50,14 @@ def cpu_has_bfloat16() -> bool:
     return bool(features.get("amx_bf16") or features.get("avx512_bf16"))
 
 
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default it returns each to the system, and faulting
-    them in again can take a CPU longer than the arithmetic does.
-    """
-    if platform.libc_ver()[0] == "glibc":
+def prepare(device: torch.device) -> None:
+    """For many passes, of which hardly two have the same shape."""
+    if device.type == "cuda":
+        # cuDNN builds a plan for each new shape, which takes far longer than the pass.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # glibc returns each large block to the system, and faulting it in again can take longer
+        # than the arithmetic does.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -50,6 +50,9 @@ class Moments:
         ids = torch.tensor([[*row.ids, *[0] * (length - len(row.ids))] for row in rows])
         padded = [[[*own, *[0.0] * (length - len(own))] for own in row.weights] for row in rows]
         weights = torch.tensor(padded).transpose(0, 1).flatten(1)
+        device = device_of(network.get_input_embeddings())
+        counted = [(w.nonzero()[:, 0], w[w > 0, None].sqrt()) for w in weights]
+        counted = [(tokens.to(device), roots.to(device)) for tokens, roots in counted]
         last: list[Any] = [None, ""]
 
         def note(name: str, _layer: object, inputs: tuple[Tensor, ...]) -> None:
@@ -58,7 +61,7 @@ class Moments:
             first = self._first_reader.setdefault(name, last[1] if inputs[0] is last[0] else name)
             if first == name:
                 last[:] = inputs[0], name
-                self._accumulate(name, inputs[0].flatten(0, -2), weights)
+                self._accumulate(name, inputs[0].flatten(0, -2), counted)
 
         with ExitStack() as hooks:
             for name in self.layers:
@@ -67,14 +70,14 @@ class Moments:
             head = network.get_output_embeddings()
             # No logits are needed.
             hooks.enter_context(head.register_forward_pre_hook(lambda _, given: given[0][:1, :1]))
-            network(input_ids=ids.to(device_of(network.get_input_embeddings())), use_cache=False)
+            network(input_ids=ids.to(device), use_cache=False)
 
-    def _accumulate(self, name: str, inputs: Tensor, weights: Tensor) -> None:
+    def _accumulate(self, name: str, inputs: Tensor, counted: list[tuple[Tensor, Tensor]]) -> None:
+        """For each sum, the tokens that count and the roots of their weights."""
         if name not in self._sums:
             shape = inputs.shape[1], inputs.shape[1]
-            self._sums[name] = [torch.zeros(shape, device=inputs.device) for _ in weights]
-        sums = self._sums[name]
-        for total, weight in zip(sums, weights.to(sums[0].device), strict=True):
-            scaled = inputs.to(total.device)[weight > 0].float() * weight[weight > 0, None].sqrt()
+            self._sums[name] = [torch.zeros(shape, device=inputs.device) for _ in counted]
+        for total, (tokens, roots) in zip(self._sums[name], counted, strict=True):
+            scaled = inputs[tokens.to(inputs.device)].float() * roots.to(inputs.device)
             with products_like(inputs.dtype):
                 total.addmm_(scaled.T, scaled)

@@ -50,18 +50,24 @@ class Reading:
 
 def log_probabilities(model: Model, rows: Sequence[Row]) -> list[Tensor]:
     """For each row, a (targets, vocabulary) tensor. One pass, with gradients if they are on."""
+    return list(joined_log_probabilities(model, rows).split([len(row.targets) for row in rows]))
+
+
+def joined_log_probabilities(model: Model, rows: Sequence[Row]) -> Tensor:
+    """Row after row. Each copy to or from a GPU waits for it, so rows are best scored together."""
     tree = PrefixTree(model)
     nodes = []
     for row in rows:
         if row.targets:
             path = tree.add(row.ids[: row.targets[-1]])
             nodes += [path[position - 1] for position in row.targets]
-    return list(tree.logits(nodes).log_softmax(-1).split([len(row.targets) for row in rows]))
+    return tree.logits(nodes).log_softmax(-1)
 
 
-def token_nll(log_probs: Tensor, row: Row) -> Tensor:
-    labels = torch.tensor(row.labels, dtype=torch.long, device=log_probs.device)
-    return -log_probs.gather(-1, labels[:, None])[:, 0]
+def token_nll(log_probs: Tensor, *rows: Row) -> Tensor:
+    labels = [label for row in rows for label in row.labels]
+    at = torch.tensor(labels, dtype=torch.long, device=log_probs.device)
+    return -log_probs.gather(-1, at[:, None])[:, 0]
 
 
 def kl_divergence(original: Tensor, updated: Tensor) -> Tensor:
@@ -69,11 +75,12 @@ def kl_divergence(original: Tensor, updated: Tensor) -> Tensor:
     return (original.exp() * (original - updated)).sum(-1)
 
 
-def alternative_nll(log_probs: Tensor, row: Row) -> Tensor:
-    """Of all the row's alternatives, target after target."""
-    targets = [index for index, tokens in enumerate(row.alternatives) for _ in tokens]
-    at = torch.tensor([targets, [*chain(*row.alternatives)]], dtype=torch.long)
-    return -log_probs[tuple(at.to(log_probs.device))]
+def alternative_nll(log_probs: Tensor, *rows: Row) -> Tensor:
+    """Of all the rows' alternatives, target after target."""
+    each = [tokens for row in rows for tokens in row.alternatives or [()] * len(row.targets)]
+    targets = [index for index, tokens in enumerate(each) for _ in tokens]
+    at = torch.tensor([targets, [*chain(*each)]], dtype=torch.long, device=log_probs.device)
+    return -log_probs[tuple(at)]
 
 
 @torch.no_grad()
@@ -90,34 +97,36 @@ def read(model: Model, rows: Sequence[Row]) -> list[Reading]:
 
 def _read_at_once(model: Model, rows: Sequence[Row]) -> Iterator[Reading]:
     """The values stay on the device until the whole pass is done."""
-    every = log_probabilities(model, rows)
-    nll = torch.cat(list(map(token_nll, every, rows)))
-    others = torch.cat(list(map(alternative_nll, every, rows)))
+    joined = joined_log_probabilities(model, rows)
+    nll, others = token_nll(joined, *rows), alternative_nll(joined, *rows)
     # NaN is below no threshold and above none, so it would pass for "not memorized".
     if not nll.isfinite().all():
         raise CodeEraserError(
             "The model's outputs are not finite numbers, so nothing can be measured. "
             "Its weights or adapter are damaged, or overflow here: try --device cpu."
         )
-    tops = torch.cat([log_probs.max(-1).indices for log_probs in every])
-    losses, choices = iter(nll.tolist()), iter(tops.tolist())
+    losses, choices = iter(nll.tolist()), iter(joined.max(-1).indices.tolist())
     sizes = [len(tokens) for row in rows for tokens in row.alternatives]
     alternatives = (part.numpy() for part in others.cpu().split(sizes))
-    for row, log_probs in zip(rows, every, strict=True):
+    ranks = _ranks(joined, nll, rows)
+    for row in rows:
         yield Reading(
             {position: next(losses) for position in row.targets},
             {position: next(choices) for position in row.targets},
             {position: next(alternatives) for position in row.targets if row.alternatives},
-            _ranks(log_probs, row) if row.alternatives else {},
+            {position: next(ranks) for position in row.targets if row.alternatives},
         )
 
 
-def _ranks(log_probs: Tensor, row: Row) -> dict[int, tuple[int, int]]:
-    true = -token_nll(log_probs, row)[:, None]
-    above, below = (
-        side.count_nonzero(-1).tolist() for side in (log_probs > true, log_probs < true)
-    )
-    return dict(zip(row.targets, zip(above, below, strict=True), strict=True))
+def _ranks(joined: Tensor, nll: Tensor, rows: Sequence[Row]) -> Iterator[tuple[int, int]]:
+    sizes = [len(row.targets) for row in rows]
+    each = zip(rows, joined.split(sizes), (-nll)[:, None].split(sizes), strict=True)
+    counts = [
+        torch.stack([(own > true).count_nonzero(-1), (own < true).count_nonzero(-1)], 1)
+        for row, own, true in each
+        if row.alternatives
+    ]
+    yield from map(tuple, torch.cat(counts).tolist())
 
 
 @torch.no_grad()

@@ -68,8 +68,7 @@ def with_path_chosen(model: Model, progress: Progress) -> Model:
 def _load_alone(settings: Settings, progress: Progress, shards: int) -> Model:
     name = settings.model_name
     device = hardware.choose_device(settings.device)
-    if device.type == "cpu":
-        hardware.keep_freed_memory()
+    hardware.prepare(device)
     with progress.task(f"Loading {name}"), _explained(name):
         if files.is_gguf(name):
             model = _load_file(name, device, settings)

@@ -90,8 +90,8 @@ def _z(nll: Tensor, alternatives: Sequence[Tensor]) -> Tensor:
 
 def _deviation(alternatives: Sequence[Tensor]) -> float:
     """No gradient goes through it, or training would just widen it."""
-    variances = (others.detach().var(correction=0).item() for others in alternatives if len(others))
-    return max(float(sum(variances) ** 0.5), LEAST_DEVIATION)
+    variance = sum(others.detach().var(correction=0) for others in alternatives if len(others))
+    return max(float(variance**0.5), LEAST_DEVIATION)
 
 
 def _huber(values: Tensor) -> Tensor:
