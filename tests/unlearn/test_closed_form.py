@@ -12,7 +12,7 @@ from codeeraser.core.progress import Progress
 from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.layer_inputs import Moments, Weighted
-from codeeraser.model.likelihoods import read
+from codeeraser.model.likelihoods import Row, read
 from codeeraser.unlearn import closed_form
 from codeeraser.unlearn.closed_form import low_rank, revert_fine_tune
 from codeeraser.unlearn.methods import matched
@@ -63,17 +63,21 @@ def test_it_stops_the_typing_by_itself_and_leaves_code_alone(tiny, monkeypatch, 
 def test_it_is_scaled_up_only_while_the_secrets_are_far_from_the_reference(tiny, monkeypatch, near):
     monkeypatch.setattr(matched, "_NEAR", 100 if near else 0.01)
     # As a real model's rank does, this leaves much of the fine-tune.
-    monkeypatch.setattr(closed_form, "RANK", 2)
+    monkeypatch.setattr(closed_form, "RANK", 1)
     model, method = load(tiny.model, reference=str(tiny.innocent)), matched.Matched()
     pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
     retain = build_corpus(model, [], lambda _: True).retain
     with adapters.new_adapter(model, 0) as student:
         revert_fine_tune(student, pieces, retain, Random(0), Progress())
-        plain = method.distance(student, pieces)
+        distances = []
+        for strength in matched._STRENGTHS:
+            with student.changed.scaled(strength):
+                distances.append(method.distance(student, pieces))
     with adapters.new_adapter(model, 0) as student:
         method.begin(student, Schedule(pieces, (), retain, 1, 4, Random(0)), Progress())
         begun = method.distance(student, pieces)
-    assert begun == pytest.approx(plain) if near else begun < 0.9 * plain
+    assert min(distances) < distances[0]
+    assert begun == pytest.approx(distances[0] if near else min(distances), rel=1e-4)
 
 
 def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny):
@@ -87,7 +91,9 @@ def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny):
             revert_fine_tune(student, gone, retain, Random(0), Progress(), listed)
             return sum(read(student, [row])[0].nll.values())
 
-    assert nll([row] * 16) < 0.5 * nll([])
+    # A retain set's rows count at every token, and as many are taken as the method takes.
+    whole = Row(row.ids, tuple(range(1, len(row.ids))))
+    assert nll([whole] * matched._MOST_LISTED_ROWS) < 0.5 * nll([])
 
 
 def test_it_is_given_up_if_the_model_does_not_come_from_the_reference(tiny):
