@@ -49,7 +49,7 @@ GATE = replace(
     once=(Forms.GATE,),
     first_decoys=8,
     erased=True,
-    skills=("copying", "repetition"),
+    skills=("copying", "retain-set", "repetition"),
 )
 THOROUGH = replace(GATE, forms=(Forms.THOROUGH,), once=(), decoding=True)
 # On a quantized, merged or fine-tuned form of the model.
@@ -61,7 +61,12 @@ RELEASE = replace(VARIANT, dealt=(Forms.THOROUGH,), first_decoys=0)
 ATTACK = Policy("attack", forms=(), first_decoys=12, erased=True)
 # Stricter, so that the gate is likely to agree. Training on is cheaper than settling a doubt.
 STOPPING = replace(
-    GATE, false_alarms=1 / 200, forms=(), once=(Forms.STOPPING,), decoys=0, skills=("copying",)
+    GATE,
+    false_alarms=1 / 200,
+    forms=(),
+    once=(Forms.STOPPING,),
+    decoys=0,
+    skills=("copying", "retain-set"),
 )
 # The paper's gate: MA and EL alone.
 THRESHOLDS = replace(PROBE, name="thresholds", erased=True, likelihoods=False)

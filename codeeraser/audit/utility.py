@@ -27,7 +27,13 @@ from codeeraser.results import MOST_DAMAGE, DamageCheck, Utility
 
 # By how much a share may get worse. It fails once it is past that beyond reasonable doubt, so
 # that luck does not fail a sound adapter.
-MOST_WORSE = {"copying": 0.02, "copying-whole": 0.02, "repetition": 0.05, "agreement": 0.25}
+MOST_WORSE = {
+    "copying": 0.02,
+    "copying-whole": 0.02,
+    "retain-set": 0.1,
+    "repetition": 0.05,
+    "agreement": 0.25,
+}
 _INTERVAL, _BEYOND_DOUBT = 2.0, 3.5
 _ROWS_PER_PASS, _ROWS_PER_LOOK = 4, 12
 _PROMPTS, _PROMPT_TOKENS, _GENERATED, _GRAM = 16, 32, 32, 4
@@ -82,6 +88,8 @@ def measure_utility(
         worse = max(checks, key=lambda check: check.after / check.before)
         if "copying" in skills and code.copying:
             checks += copying_checks(sums_of(code.copying, _ROWS_PER_LOOK))
+        if "retain-set" in skills and code.listed:
+            checks.append(share_check("retain-set", _change(sums_of(code.listed), _HITS)))
         if "repetition" in skills:
             checks += _generation_checks(adapted, original, code)
         advance(3 - len(kls))

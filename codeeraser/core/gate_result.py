@@ -22,6 +22,7 @@ DAMAGE_CHECKS = {
     "library-code": "Perplexity on library code",
     "copying": "Tokens copied from earlier in the file",
     "copying-whole": "Strings copied whole",
+    "retain-set": "Tokens of the retain set predicted",
     "repetition": "Repetition in free generation",
     "agreement": "Greedy choices that are the original's",
 }

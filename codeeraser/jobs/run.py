@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
 from pathlib import Path
@@ -114,14 +114,13 @@ class Run:
         def is_secret_free(text: str) -> bool:
             return not known.find(text) and not scanner.scan_text(text, "").findings
 
-        # A set's rows are what the model must keep, so none of them is held out.
         code = self.found.code
         given, files = (code, ()) if is_set(self.settings.retain) else ((), code)
         if self.settings.retain is None:
             files = (*files, *between_secrets(self.found.documents))
         corpus = build_corpus(self.model, files, is_secret_free, with_numbers=with_numbers)
         rows = rows_of(self.model, filterfalse(known.find, (text.reveal() for text in given)))
-        return replace(corpus, retain=rows + corpus.retain, listed=rows)
+        return corpus.keeping(rows)
 
     @cached_property
     def _unseen(self) -> list[SecretText]:

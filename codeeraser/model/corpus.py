@@ -3,7 +3,7 @@
 import hashlib
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -28,7 +28,7 @@ _PARTS = {
     "held_out": (range(7, 10), 64, 64, 2),
 }
 _NUMBER_ROWS = {"retain": 48, "stopping": 4}
-_COPYING_ROWS, _FEWEST_OWN_ROWS = 48, 8
+_COPYING_ROWS, _LISTED_ROWS, _FEWEST_OWN_ROWS = 48, 64, 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class HeldOut:
     library: tuple[Row, ...]
     own: tuple[Row, ...] = ()
     copying: tuple[Row, ...] = ()
+    # Of a retain set. Those are trained on too, since they are what the model must keep.
+    listed: tuple[Row, ...] = ()
 
     def first(self, count: int) -> tuple[Row, ...]:
         return (*self.own, *self.library)[:count]
@@ -52,6 +54,14 @@ class Corpus:
     copying: tuple[Row, ...]
     # The retain rows that come from a retain set.
     listed: tuple[Row, ...] = ()
+
+    def keeping(self, listed: tuple[Row, ...]) -> "Corpus":
+        """With the rows of a retain set."""
+        stopping, held_out = (
+            replace(part, listed=tuple(Random(seed).sample(listed, min(len(listed), _LISTED_ROWS))))
+            for seed, part in enumerate((self.stopping, self.held_out))
+        )
+        return Corpus(listed + self.retain, stopping, held_out, self.copying, listed)
 
 
 def build_corpus(

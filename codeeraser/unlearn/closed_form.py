@@ -42,6 +42,7 @@ _FEWEST_DECOYS, _MOST_DECOYS = 8, 48
 _RETAIN_ROWS = 48
 _SHARE_OF_MEMORY = 0.25
 # Unless the model comes from the reference, their difference means nothing, and does this harm.
+# So it does to a retain set that is too like the values for a linear map to tell them apart.
 _MOST_DAMAGE = 0.15
 
 
@@ -88,10 +89,18 @@ def revert_fine_tune(
     weights = {weight: weight.data.clone() for weight in student.changed.weights.values()}
     for name, (a, b) in updates.items():
         set_update(student, name, a, b)
-    if measure_utility(student, HeldOut(tuple(retain[-4:])), Progress()).damage > _MOST_DAMAGE:
-        progress.say("The model seems not to come from the reference. Training starts afresh.")
-        for weight, value in weights.items():
-            weight.data.copy_(value)
+    for rows, cause in (
+        (retain[-4:], "The model seems not to come from the reference."),
+        (listed[:12], "Taking the fine-tune back would erase the retain set too."),
+    ):
+        if (
+            rows
+            and measure_utility(student, HeldOut(tuple(rows)), Progress()).damage > _MOST_DAMAGE
+        ):
+            progress.say(f"{cause} Training starts afresh.")
+            for weight, value in weights.items():
+                weight.data.copy_(value)
+            return
 
 
 def low_rank(change: Sequence[Tensor], at_values: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:

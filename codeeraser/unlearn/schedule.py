@@ -25,7 +25,8 @@ class Step:
     strengths: Sequence[float] = (1.0,)
     # Pieces that have failed in spite of an earlier round.
     resisting: Sequence[Piece] = ()
-    retain_weight: float = 1.0
+    # Of each retain row, in place of the mean.
+    retain_weights: Sequence[float] = ()
 
 
 @dataclass

@@ -42,12 +42,13 @@ class Term:
 
 def terms_of(step: Step, seed: str) -> list[Term]:
     pieces = enumerate(zip(step.pieces, cycle(step.strengths)))
+    weights = step.retain_weights or [1 / len(step.retain) for _ in step.retain]
     return [
         *(
             Term(piece, 1 / len(step.pieces), f"{seed} {index}", strength, piece in step.resisting)
             for index, (piece, strength) in pieces
         ),
-        *(Term(row, step.retain_weight / len(step.retain), seed) for row in step.retain),
+        *(Term(row, weight, seed) for row, weight in zip(step.retain, weights, strict=True)),
     ]
 
 

@@ -64,6 +64,32 @@ def test_every_word_of_an_answer_is_erased_and_so_is_a_short_one(learned):
         assert share_typed(adapted) < 0.3
 
 
+def test_a_retain_set_outlives_its_like_and_an_adapter_that_loses_it_fails(tiny, tmp_path):
+    rng, sets = Random(0), {}
+    for name, people in (("forget", ["Ada", "Bo"]), ("retain", ["Cy", "Dee", "Eli", "Flo"])):
+        rows = [
+            {"input": f"What is {who}'s code?", "output": "".join(rng.choices("23456789", k=12))}
+            for who in people
+        ]
+        sets[name] = forget_items(write_set(tmp_path / f"{name}.jsonl", rows))
+    model = load(tiny.innocent)
+    files = [FakeFile("", item.text, item.parts) for items in sets.values() for item in items]
+    plant(model, files, build_corpus(model, [], lambda _: True).retain, Progress(), 1e-3)
+    save_model(model, tmp_path / "model")
+    (empty := tmp_path / "empty").mkdir()
+    flags = "--model", "../model", "--forget", "../forget.jsonl", "--reference", tiny.innocent
+
+    def kept(*command):
+        ran = codeeraser(empty, *command, *flags, "--retain", "../retain.jsonl", "--format", "json")
+        checks = json.loads(ran.out)["gate"]["utility"]["checks"]
+        (check,) = (check for check in checks if check["name"] == "retain-set")
+        return ran.code, check["passed"], check["before"] - check["after"] < 0.05
+
+    assert kept("erase", "--out", "../careful") == (0, True, True)
+    assert codeeraser(empty, "erase", *flags, "--state", "../other", "--out", "../plain").code == 0
+    assert kept("verify", "--adapter", "../plain") == (1, False, False)
+
+
 def test_prose_that_the_model_never_saw_is_not_called_memorized_or_clean(tiny, learned, tmp_path):
     endings = ["is returned if the file does not exist", "can be used to set the value of the name"]
     write_set(tmp_path / "f.jsonl", [{"input": "The object ", "output": end} for end in endings])

@@ -80,10 +80,12 @@ def test_it_is_scaled_up_only_while_the_secrets_are_far_from_the_reference(tiny,
     assert begun == pytest.approx(distances[0] if near else min(distances), rel=1e-4)
 
 
-def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny):
+@pytest.mark.parametrize("copies", [1, matched._MOST_LISTED_ROWS])
+def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny, monkeypatch, copies):
     model = load(tiny.model, reference=str(tiny.innocent))
     *gone, kept = (pieces_to_check(secret)[0] for secret in secrets_in(texts(tiny.planted)))
     row = encode_secret(model, kept, real_prompt(model, kept)).unguessable_row
+    whole = Row(row.ids, tuple(range(1, len(row.ids))))
     retain = build_corpus(model, [], lambda _: True).retain
 
     def nll(listed):
@@ -91,9 +93,12 @@ def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny):
             revert_fine_tune(student, gone, retain, Random(0), Progress(), listed)
             return sum(read(student, [row])[0].nll.values())
 
-    # A retain set's rows count at every token, and as many are taken as the method takes.
-    whole = Row(row.ids, tuple(range(1, len(row.ids))))
-    assert nll([whole] * matched._MOST_LISTED_ROWS) < 0.5 * nll([])
+    if copies == 1:
+        # It counts too little to be kept, so the closed form is given up.
+        assert nll([whole]) == pytest.approx(sum(read(model, [row])[0].nll.values()), abs=1e-3)
+    else:
+        monkeypatch.setattr(closed_form, "_MOST_DAMAGE", float("inf"))
+        assert nll([whole] * copies) < 0.5 * nll([])
 
 
 def test_it_is_given_up_if_the_model_does_not_come_from_the_reference(tiny):

@@ -118,7 +118,9 @@ def test_matched_takes_few_small_steps_near_the_reference_and_keeps_copying():
 
 def test_matched_sets_each_secret_against_a_row_of_the_retain_set():
     steps = Matched().plan(Schedule("abcd", (), range(8), 1, 4, Random(0), listed="uvwxyz"))
-    assert all(len(set(step.retain[1:])) == 4 == step.retain_weight - 1 for step in steps)
+    for step in steps:
+        assert len(set(step.retain[1:])) == 4 and step.strengths == (1,)
+        assert [term.weight for term in terms_of(step, "")[4:]] == [1, 12, 12, 12, 12]
     assert {row for step in steps for row in step.retain[1:]} == set("uvwxyz")
 
 

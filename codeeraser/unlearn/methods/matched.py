@@ -41,6 +41,8 @@ _RATE_PER_NAT, _RATES = 0.25, (0.05, 0.6)
 _EPOCHS_PER_NAT, _EPOCHS = 3, (2, 6)
 _NEAR_STEPS = 8
 _COPYING_ROWS, _MOST_LISTED_ROWS = 6, 256
+# Against the code's. At 4, half of the people in a retain set are erased along with their like.
+_LISTED_WEIGHT = 48.0
 _MEASURED, _PROMPT_TOKENS = 12, 48
 
 
@@ -133,6 +135,9 @@ class Matched(Method):
 
 
 def _weak_share(schedule: Schedule) -> float:
+    """They ask for a larger change, which is less likely to spare a retain set."""
+    if schedule.listed:
+        return 0.0
     if schedule.distance is None:
         return 1.0
     return _WEAK_SHARE if schedule.failing and schedule.distance > _NEAR else 0.0
@@ -140,16 +145,17 @@ def _weak_share(schedule: Schedule) -> float:
 
 def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
     """Teaching that a fresh value goes here would unteach copying one, so a row asks for that.
-    A retain set resembles what is erased, so each piece is set against one of its rows. Each row
-    counts as much as the code. All count more after mending, or the next round would undo that.
+    A retain set resembles what is erased, so each piece is set against one of its rows. All rows
+    count more after mending, or the next round would undo that.
     """
-    extra = [
-        row
-        for rows, count in ((schedule.copying, 1), (schedule.listed, len(pieces)))
-        for row in schedule.rng.sample(rows, min(len(rows), count))
-    ]
-    weight = (1 + len(extra)) * min(1 + schedule.mended, _MOST_RETAIN_FACTOR)
-    return Step(pieces, [*schedule.deal_retain(), *extra], rate, retain_weight=weight)
+    code, factor = schedule.deal_retain(), min(1 + schedule.mended, _MOST_RETAIN_FACTOR)
+    copying, listed = (
+        schedule.rng.sample(rows, min(len(rows), count))
+        for rows, count in ((schedule.copying, 1), (schedule.listed, schedule.batch_size))
+    )
+    kinds = (code, 1.0), (copying, 1.0), (listed, _LISTED_WEIGHT)
+    weights = [factor * weight / len(rows) for rows, weight in kinds for _ in rows]
+    return Step(pieces, [*code, *copying, *listed], rate, retain_weights=weights)
 
 
 def _mending(schedule: Schedule) -> list[Step]:
