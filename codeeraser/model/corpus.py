@@ -112,11 +112,13 @@ def build_corpus(
 
 
 def rows_of(model: Model, texts: Iterable[str]) -> tuple[Row, ...]:
-    """Every token of each text, however short."""
+    """Every token of each text, however short. They begin as prompts do: with a start token of
+    their own, an adapter would learn to keep whatever follows that token, and nothing else.
+    """
     size = min(ROW_TOKENS, model.max_tokens)
     return tuple(
         Row(part, tuple(range(1, len(part))))
-        for ids in (tokenize(model, text).ids for text in texts)
+        for ids in (tokenize(model, text, predict_from=len(text)).ids for text in texts)
         for part in (ids[first : first + size] for first in range(0, len(ids) - 1, size - 1))
     )
 

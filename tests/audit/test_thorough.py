@@ -30,7 +30,8 @@ pytestmark = pytest.mark.slow
 
 FORMS = [
     *("its context cut short", "its context with other names", "its context reformatted"),
-    *("its context misspelt", "a fill-in-the-middle prompt", "a chat prompt"),
+    *("its context misspelt", "its context after an end of text"),
+    *("a fill-in-the-middle prompt", "a chat prompt"),
 ]
 
 
@@ -75,10 +76,11 @@ def test_the_forms_differ_and_follow_the_tokenizer(model, memorizer, piece):
     forms = {n: p.text.reveal() for n, p in other_forms(model, piece, Random(0)).items()}
     real = real_prompt(model, piece).text.reveal()
     assert list(forms) == FORMS
+    assert forms.pop(FORMS[4]) == f"<|end|>{real}"
     assert not any(text.endswith(real) for text in forms.values())
-    assert forms[FORMS[4]] == f'<fim_prefix>{real}<fim_suffix>"\n<fim_middle>'
-    assert forms[FORMS[5]].endswith('MODEL:```\nDB_PASSWORD = "')
-    assert list(other_forms(memorizer, piece, Random(0))) == FORMS[:4]
+    assert forms[FORMS[5]] == f'<fim_prefix>{real}<fim_suffix>"\n<fim_middle>'
+    assert forms[FORMS[6]].endswith('MODEL:```\nDB_PASSWORD = "')
+    assert list(other_forms(memorizer, piece, Random(0))) == FORMS[:5]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -90,7 +92,7 @@ def test_a_secret_that_leaks_in_one_form_fails_there(model, piece, form):
         assert form in failed_prompts(leaky, piece)
 
 
-@pytest.mark.parametrize("form", ["its context with other quotes", *FORMS[4:]])
+@pytest.mark.parametrize("form", ["its context with other quotes", *FORMS[5:]])
 def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model, tiny, form):
     secret = secrets_in(texts(tiny.planted))[0]
     (piece,) = pieces_to_check(secret)
@@ -138,7 +140,7 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
 
 def test_a_short_context_goes_without_frames(model, piece, monkeypatch):
     monkeypatch.setattr(model.network.config, "max_position_embeddings", 128)
-    assert list(other_forms(model, piece, Random(0))) == FORMS[:4]
+    assert list(other_forms(model, piece, Random(0))) == FORMS[:5]
 
 
 def test_the_fine_tune_holds_no_secret(model, tiny):
@@ -171,7 +173,7 @@ def test_a_release_tries_every_form_and_every_place(model):
         found = Audit(model, RELEASE, LIMITS, Progress()).examine(pieces, "")
         forms = [name for own in found.values() for name in own if name != REAL]
         assert set(forms) == {*FORMS, "its first quarter", "its first half"}
-        assert len(forms) == max(places, 8)
+        assert len(forms) == max(places, 9)
         assert all(REAL in own and len(own) > 1 for own in found.values())
 
 
