@@ -84,16 +84,13 @@ def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
         "its context misspelt": real.edited(misspelling(rng, 0.3)),
     }
     forms = {
-        name: comment("gate", rng) + fitted(model, piece, prompt, COMMENT_TOKENS)
-        for name, prompt in retyped.items()
+        name: fitted(model, piece, comment("gate", rng) + fitted(model, piece, p, COMMENT_TOKENS))
+        for name, p in retyped.items()
     }
     # It changes how a model reads all that follows, so an adapter can come to depend on its lack.
     if end := model.tokenizer.eos_token:
-        forms["its context after an end of text"] = secret_context(end) + fitted(
-            model, piece, real, 1
-        )
-    fitting = {name: fitted(model, piece, prompt) for name, prompt in forms.items()}
-    return fitting | _in_frames(model, piece, real)
+        forms["its context after an end of text"] = secret_context(end) + real
+    return forms | _in_frames(model, piece, real)
 
 
 def remainders(piece: Piece) -> dict[str, Piece]:
