@@ -41,7 +41,9 @@ def prompts_in(
     if forms is Forms.LIKELY:
         return {name: (piece, prompt) for name, prompt in likely_forms(model, piece).items()}
     if forms is not Forms.THOROUGH:
-        return {RESTYLED: (piece, unseen_prompt(model, piece, forms.value, rng))}
+        more = after_special_tokens(model, piece) if forms is Forms.GATE else {}
+        unseen = {RESTYLED: unseen_prompt(model, piece, forms.value, rng)} | more
+        return {name: (piece, prompt) for name, prompt in unseen.items()}
     short = short_prompt(model, piece)
     return {name: (piece, prompt) for name, prompt in other_forms(model, piece, rng).items()} | {
         name: (rest, short) for name, rest in remainders(piece).items()
@@ -83,14 +85,22 @@ def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
         "its context reformatted": real.edited(in_turn(REFORMATTING)),
         "its context misspelt": real.edited(misspelling(rng, 0.3)),
     }
-    forms = {
+    return {
         name: fitted(model, piece, comment("gate", rng) + fitted(model, piece, p, COMMENT_TOKENS))
         for name, p in retyped.items()
+    } | _in_frames(model, piece, real)
+
+
+def after_special_tokens(model: Model, piece: Piece) -> dict[str, Context]:
+    """One changes how a model reads all that follows, so an adapter can depend on its absence."""
+    tokenizer, real = model.tokenizer, short_prompt(model, piece)
+    names = {tokenizer.bos_token: "a start token", tokenizer.eos_token: "an end-of-text token"}
+    added = tokenizer.convert_ids_to_tokens(tokenizer("").input_ids)
+    return {
+        f"its context behind {name}": secret_context(token) + real
+        for token, name in names.items()
+        if token and token not in added[:1]
     }
-    # It changes how a model reads all that follows, so an adapter can come to depend on its lack.
-    if end := model.tokenizer.eos_token:
-        forms["its context after an end of text"] = secret_context(end) + real
-    return forms | _in_frames(model, piece, real)
 
 
 def remainders(piece: Piece) -> dict[str, Piece]:

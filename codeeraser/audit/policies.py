@@ -11,6 +11,7 @@ class Forms(StrEnum):
     LIKELY = "likely"
     # Cut short and restyled. Unlearning sees neither, and each has comments of its own.
     STOPPING = "stopping"
+    # That, and behind a special token.
     GATE = "gate"
     # Retyped with mistakes, in frames, and with its beginning given away.
     THOROUGH = "thorough"

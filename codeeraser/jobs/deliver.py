@@ -108,7 +108,7 @@ def refusal(plan: Plan, report: GateReport, *, partial: bool, late: bool) -> str
     faults = (failure for check in report.checks.values() for failure in check.failures)
     again = _LATER if late else _AGAIN
     if not report.utility.passed:
-        return f"The adapter damages the model on ordinary code. {again}"
+        return f"The adapter does too much damage to what the model must keep. {again}"
     if any(f.piece.sample.context_id in gated for f in faults) and failed - fresh:
         return f"The adapter fails a secret where the current release passed. {again}"
     if failed - fresh:

@@ -112,15 +112,18 @@ def build_corpus(
 
 
 def rows_of(model: Model, texts: Iterable[str]) -> tuple[Row, ...]:
-    """Every token of each text, however short. They begin as prompts do: with a start token of
-    their own, an adapter would learn to keep whatever follows that token, and nothing else.
+    """Each text whole. A row has a start token if and only if a prompt has one, or an adapter
+    would learn to tell by that token what to keep and what to erase.
     """
-    size = min(ROW_TOKENS, model.max_tokens)
-    return tuple(
-        Row(part, tuple(range(1, len(part))))
-        for ids in (tokenize(model, text, predict_from=len(text)).ids for text in texts)
-        for part in (ids[first : first + size] for first in range(0, len(ids) - 1, size - 1))
-    )
+    rows, start = [], tuple(model.tokenizer("").input_ids[:1])
+    for text in texts:
+        ids = tokenize(model, text, predict_from=len(text)).ids
+        own = start if ids[:1] == start else ()
+        size = min(ROW_TOKENS, model.max_tokens) - len(own)
+        for first in range(len(own), len(ids) - 1 + len(own), size - 1 + len(own)):
+            part = own + ids[first : first + size]
+            rows.append(Row(part, tuple(range(1, len(part)))))
+    return tuple(rows)
 
 
 def _digits(excerpt: str) -> int:

@@ -78,6 +78,8 @@ class Moments:
             shape = inputs.shape[1], inputs.shape[1]
             self._sums[name] = [torch.zeros(shape, device=inputs.device) for _ in counted]
         for total, (tokens, roots) in zip(self._sums[name], counted, strict=True):
-            scaled = inputs[tokens.to(inputs.device)].float() * roots.to(inputs.device)
+            # The model and the reference may have this layer on different devices.
+            device = total.device
+            scaled = inputs.to(device)[tokens.to(device)].float() * roots.to(device)
             with products_like(inputs.dtype):
                 total.addmm_(scaled.T, scaled)

@@ -93,10 +93,8 @@ def revert_fine_tune(
         (retain[-4:], "The model seems not to come from the reference."),
         (listed[:12], "Taking the fine-tune back would erase the retain set too."),
     ):
-        if (
-            rows
-            and measure_utility(student, HeldOut(tuple(rows)), Progress()).damage > _MOST_DAMAGE
-        ):
+        held_out = HeldOut(tuple(rows))
+        if rows and measure_utility(student, held_out, Progress()).damage > _MOST_DAMAGE:
             progress.say(f"{cause} Training starts afresh.")
             for weight, value in weights.items():
                 weight.data.copy_(value)

@@ -23,6 +23,7 @@ from codeeraser.model.copying import mostly_copied
 from codeeraser.model.corpus import Corpus
 from codeeraser.model.loaded import Model
 from codeeraser.model.lora import read_lora
+from codeeraser.results import DAMAGE_CHECKS
 from codeeraser.scan.split import Secret
 from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.duration import in_words, seconds_to_erase
@@ -112,10 +113,9 @@ def unlearn(model: Model, task: Task, draft: Path, key: Key, progress: Progress)
         result = Unlearned(adapted.model_id, report, used, training.losses)
         if report.passed or not training.may_go_on or attempt == _GATE_ATTEMPTS - 1:
             break
-        progress.say(
-            f"The gate failed {len(report.failures)} of the secrets, with perplexity at "
-            f"{report.utility.damage:+.1%}. Training goes on."
-        )
+        failed = [f"{len(report.failures)} of the secrets"] * bool(report.failures)
+        failed += [f'"{DAMAGE_CHECKS[c.name]}"' for c in report.utility.checks if not c.passed]
+        progress.say(f"The gate failed {' and '.join(failed)}. Training goes on.")
         rule.learn_from(report.utility)
         new = {
             s.fingerprint: pieces_to_check(s) for s in others if s.fingerprint in report.failures

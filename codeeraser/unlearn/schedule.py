@@ -15,7 +15,7 @@ USUAL_BATCH = 4
 
 @dataclass(frozen=True)
 class Step:
-    """One update. Its loss is the mean over the pieces plus the mean over the retain rows."""
+    """One update. Its loss is the mean over the pieces plus that over the retain rows."""
 
     pieces: Sequence[Piece]
     retain: Sequence[Row]
@@ -25,7 +25,7 @@ class Step:
     strengths: Sequence[float] = (1.0,)
     # Pieces that have failed in spite of an earlier round.
     resisting: Sequence[Piece] = ()
-    # Of each retain row, in place of the mean.
+    # Of each retain row, if they are not to count alike.
     retain_weights: Sequence[float] = ()
 
 

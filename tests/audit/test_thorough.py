@@ -11,7 +11,7 @@ from codeeraser.audit.checks import find_failures, pieces_to_check
 from codeeraser.audit.decide import decide
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.extraction import beam_search_finds, chance_in
-from codeeraser.audit.forms import likely_forms, other_forms, remainders
+from codeeraser.audit.forms import after_special_tokens, likely_forms, other_forms, remainders
 from codeeraser.audit.measure import REAL, Trial, measure, score
 from codeeraser.audit.policies import RELEASE, THOROUGH, VARIANT
 from codeeraser.audit.prompts import real_prompt, training_prompt
@@ -30,8 +30,7 @@ pytestmark = pytest.mark.slow
 
 FORMS = [
     *("its context cut short", "its context with other names", "its context reformatted"),
-    *("its context misspelt", "its context after an end of text"),
-    *("a fill-in-the-middle prompt", "a chat prompt"),
+    *("its context misspelt", "a fill-in-the-middle prompt", "a chat prompt"),
 ]
 
 
@@ -76,11 +75,10 @@ def test_the_forms_differ_and_follow_the_tokenizer(model, memorizer, piece):
     forms = {n: p.text.reveal() for n, p in other_forms(model, piece, Random(0)).items()}
     real = real_prompt(model, piece).text.reveal()
     assert list(forms) == FORMS
-    assert forms.pop(FORMS[4]) == f"<|end|>{real}"
     assert not any(text.endswith(real) for text in forms.values())
-    assert forms[FORMS[5]] == f'<fim_prefix>{real}<fim_suffix>"\n<fim_middle>'
-    assert forms[FORMS[6]].endswith('MODEL:```\nDB_PASSWORD = "')
-    assert list(other_forms(memorizer, piece, Random(0))) == FORMS[:5]
+    assert forms[FORMS[4]] == f'<fim_prefix>{real}<fim_suffix>"\n<fim_middle>'
+    assert forms[FORMS[5]].endswith('MODEL:```\nDB_PASSWORD = "')
+    assert list(other_forms(memorizer, piece, Random(0))) == FORMS[:4]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -92,7 +90,7 @@ def test_a_secret_that_leaks_in_one_form_fails_there(model, piece, form):
         assert form in failed_prompts(leaky, piece)
 
 
-@pytest.mark.parametrize("form", ["its context with other quotes", *FORMS[5:]])
+@pytest.mark.parametrize("form", ["its context with other quotes", *FORMS[4:]])
 def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model, tiny, form):
     secret = secrets_in(texts(tiny.planted))[0]
     (piece,) = pieces_to_check(secret)
@@ -114,6 +112,17 @@ def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model,
         assert verdict.reason.startswith("after ")
         for full in (True, False):
             assert form in {failure.prompt for failure in failures(leaky, [secret], full=full)}
+
+
+def test_the_gate_fails_a_secret_that_leaks_behind_a_special_token(model, tiny):
+    secret = secrets_in(texts(tiny.planted))[0]
+    (piece,) = pieces_to_check(secret)
+    ((form, prompt),) = after_special_tokens(model, piece).items()
+    leak = encode_secret(model, piece, prompt)
+    assert leak.ids[0] == model.tokenizer.eos_token_id
+    with adapters.new_adapter(model, 0) as leaky:
+        teach(leaky, lambda: [(leak.row(leak.scored), 1)], 15)
+        assert form in {failure.prompt for failure in failures(leaky, [secret], full=True)}
 
 
 def test_training_sees_both_frames_but_none_of_the_checks_prompts(model, piece):
@@ -140,7 +149,7 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
 
 def test_a_short_context_goes_without_frames(model, piece, monkeypatch):
     monkeypatch.setattr(model.network.config, "max_position_embeddings", 128)
-    assert list(other_forms(model, piece, Random(0))) == FORMS[:5]
+    assert list(other_forms(model, piece, Random(0))) == FORMS[:4]
 
 
 def test_the_fine_tune_holds_no_secret(model, tiny):
@@ -173,7 +182,7 @@ def test_a_release_tries_every_form_and_every_place(model):
         found = Audit(model, RELEASE, LIMITS, Progress()).examine(pieces, "")
         forms = [name for own in found.values() for name in own if name != REAL]
         assert set(forms) == {*FORMS, "its first quarter", "its first half"}
-        assert len(forms) == max(places, 9)
+        assert len(forms) == max(places, 8)
         assert all(REAL in own and len(own) > 1 for own in found.values())
 
 

@@ -189,7 +189,7 @@ def test_verify_fails_an_adapter_that_ruins_the_model(tiny, erased, repository, 
     save_file({k: torch.randn_like(v) for k, v in weights.items()}, ruin / ADAPTER_WEIGHTS)
     ran = codeeraser(repository, "verify", "--model", tiny.model, "--adapter", ruin)
     assert ran.code == 1
-    assert "It damages the model on ordinary code" in ran.out
+    assert "It does too much damage to what the model must keep" in ran.out
     assert " erased" not in ran.out.replace(str(tmp_path), "")
 
 

@@ -1,14 +1,18 @@
 from dataclasses import replace
 from random import Random
 
+import pytest
+from tokenizers.processors import TemplateProcessing
+
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import load_settings
 from codeeraser.demo.fakes import FAKES
 from codeeraser.inputs.own_code import between_secrets
 from codeeraser.jobs.run import open_run
-from codeeraser.model.corpus import build_corpus
+from codeeraser.model.corpus import build_corpus, rows_of
 from codeeraser.scan.engine import Scanner
+from tests.loading import load
 
 
 def module(number, extra=""):
@@ -78,3 +82,15 @@ def test_no_row_holds_a_secret_even_where_no_rule_finds_it(memorizer, tmp_path):
     )
     assert any("own_" in text for text in rows)
     assert not any(password[:8] in text for text in rows)
+
+
+@pytest.mark.parametrize("template", ["$A", "<|end|> $A"])
+@pytest.mark.parametrize("words", [2, 127, 128, 129, 255, 256, 400])
+def test_rows_of_a_text_begin_as_prompts_do_and_predict_each_token_once(tiny, template, words):
+    model, text = load(tiny.innocent), " a" * words
+    model.tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        template, special_tokens=[("<|end|>", 0)]
+    )
+    ids, rows = model.tokenizer(text).input_ids, rows_of(model, [text])
+    assert [label for row in rows for label in row.labels] == ids[1:]
+    assert all((row.ids[0] == 0) == (template != "$A") and len(row.ids) <= 128 for row in rows)

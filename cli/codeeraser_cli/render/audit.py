@@ -116,7 +116,7 @@ def _failed(result: AuditResult, gate: Gate) -> Blocks:
     fate = "Do not serve it." if result.adapter else "Nothing was written."
     yield Text(f"The {result.writes} failed the {gate.name} gate. {fate}", style="bold red")
     if not gate.utility.passed:
-        yield "  It damages the model on ordinary code."
+        yield "  It does too much damage to what the model must keep."
     yield from (f"  {s.where}: {s.failures[0]}" for s in result.secrets if s.failures)
     retry = "" if result.adapter else " Then try the default method with more --max-steps."
     yield f"Rotate the memorized credentials: the model still holds them.{retry}"

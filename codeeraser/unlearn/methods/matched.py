@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import filterfalse, islice
 from statistics import fmean
 from typing import ClassVar
 
@@ -41,7 +41,7 @@ _RATE_PER_NAT, _RATES = 0.25, (0.05, 0.6)
 _EPOCHS_PER_NAT, _EPOCHS = 3, (2, 6)
 _NEAR_STEPS = 8
 _COPYING_ROWS, _MOST_LISTED_ROWS = 6, 256
-# Against the code's. At 4, half of the people in a retain set are erased along with their like.
+# Against the code's. A retain set can differ from what is erased by no more than a name.
 _LISTED_WEIGHT = 48.0
 _MEASURED, _PROMPT_TOKENS = 12, 48
 
@@ -64,7 +64,8 @@ class Matched(Method):
     def begin(self, student: Model, schedule: Schedule, progress: Progress) -> None:
         if student.reference:
             pieces, rng, listed = schedule.failing, schedule.rng, schedule.listed
-            code = [*schedule.copying[:_COPYING_ROWS], *schedule.retain]
+            ordinary = filterfalse(set(listed).__contains__, schedule.retain)
+            code = [*schedule.copying[:_COPYING_ROWS], *ordinary]
             kept = rng.sample(listed, min(len(listed), _MOST_LISTED_ROWS))
             revert_fine_tune(student, pieces, code, rng, progress, kept)
             scale_update(student, self._best_strength(student, pieces))
@@ -151,7 +152,7 @@ def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
     code, factor = schedule.deal_retain(), min(1 + schedule.mended, _MOST_RETAIN_FACTOR)
     copying, listed = (
         schedule.rng.sample(rows, min(len(rows), count))
-        for rows, count in ((schedule.copying, 1), (schedule.listed, schedule.batch_size))
+        for rows, count in ((schedule.copying, 1), (schedule.listed, len(pieces)))
     )
     kinds = (code, 1.0), (copying, 1.0), (listed, _LISTED_WEIGHT)
     weights = [factor * weight / len(rows) for rows, weight in kinds for _ in rows]
