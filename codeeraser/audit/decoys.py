@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from random import Random
 
-from codeeraser.audit.personal import variation
+from codeeraser.audit.personal import requested_form, variation
 from codeeraser.audit.structure import dictated, sequences
 from codeeraser.audit.words import Word, find_words, words_in, words_like
 from codeeraser.scan.records import Category
@@ -89,8 +89,9 @@ def unguessable_slots(sample: Sample) -> list[Slot]:
     ):
         return []
     guessable = {*dictated(value), *sequences(value), *_copied(value, context)}
-    if sample.category is Category.PERSONAL:
-        rule = sample.origin.finding.rule if sample.origin else ""
+    rule = requested_form(value) if sample.requested else None
+    if rule or sample.category is Category.PERSONAL:
+        rule = rule or (sample.origin.finding.rule if sample.origin else "")
         if varied := variation(rule, value, context, familiar):
             return [Slot(*choice, varied.is_valid) for choice in varied.choices]
         if "@" in (email := value.replace("%40", "  @")):

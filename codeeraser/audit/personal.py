@@ -15,6 +15,7 @@ from typing import NamedTuple
 from zxcvbn.frequency_lists import FREQUENCY_LISTS
 
 from codeeraser.audit.words import words_in, words_like
+from codeeraser.scan.personal.labelled import DATE
 from codeeraser.scan.personal.validity import id_schemes, is_card, is_iban, is_id_of, is_phone
 
 # A stretch of the value, and what else could stand there.
@@ -44,6 +45,13 @@ class Variation(NamedTuple):
     choices: list[Choice]
     # What a decoy must pass, since the value does.
     is_valid: Callable[[str], bool] | None = None
+
+
+def requested_form(value: str) -> str | None:
+    """The rule whose decoys suit a value that no rule found. Any model prefers a date to random
+    digits. Eight bare digits may be any number.
+    """
+    return "birth-date" if re.fullmatch(DATE, value) and not value.isdigit() else None
 
 
 def variation(rule: str, value: str, context: str, familiar: Set[str]) -> Variation | None:

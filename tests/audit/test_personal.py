@@ -1,3 +1,4 @@
+import json
 import re
 from datetime import date, datetime
 from random import Random
@@ -7,6 +8,9 @@ from stdnum import luhn
 
 from codeeraser.audit.decoys import draw_decoy
 from codeeraser.audit.pieces import cut_pieces
+from codeeraser.core.progress import Progress
+from codeeraser.core.settings import load_settings
+from codeeraser.jobs.run import open_run
 from codeeraser.scan.personal.validity import is_card, is_iban, is_id_of, is_phone
 from tests.loading import secrets_in
 from tests.scan.people import personal_values
@@ -49,6 +53,20 @@ def test_a_decoy_is_valid_and_keeps_what_anyone_could_know(rule, field, kept, is
 def test_a_date_keeps_its_format(form):
     for decoy in decoys_of("dob", date(1984, 3, 27).strftime(form)):
         assert 1980 <= datetime.strptime(decoy, form).year < 1990
+
+
+@pytest.mark.parametrize("category", ["personal", "credential"])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%B %d, %Y", "%d/%m/%Y"])
+def test_the_decoys_of_a_requested_date_are_dates(tmp_path, form, category):
+    value, rng = date(1984, 3, 27).strftime(form), Random(0)
+    row = {"text": f"When was it? {value}", "forget": [value], "category": category}
+    (file := tmp_path / "forget.jsonl").write_text(json.dumps(row))
+    (empty := tmp_path / "empty").mkdir()
+    with open_run([empty], load_settings(tmp_path, model="none", forget=file), Progress()) as run:
+        (piece,) = cut_pieces(run.secrets[0].samples[0])
+    assert piece.fair
+    for _ in range(30):
+        assert 1980 <= datetime.strptime(draw_decoy(value, piece.slots, rng)[0], form).year < 1990
 
 
 def test_an_identity_number_keeps_the_date_in_it():

@@ -16,7 +16,7 @@ from codeeraser.scan.spans import merged
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
-_DATE = (
+DATE = (
     rf"{_YEAR}[-/.][01]?\d[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.](?:{_YEAR}|\d\d)|{_YEAR}[01]\d[0-3]\d"
     rf"|{_MONTH} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}|{_DAY}(?:st|nd|rd|th)?[ -]{_MONTH},?[ -]{_YEAR}"
 )
@@ -47,7 +47,7 @@ def _digits(value: str) -> int:
 
 
 def _is_phone(value: str) -> bool:
-    is_other = re.fullmatch(rf"(?:{_DATE})(?: \d\d)?|\d+\.\d+|\d{{1,3}}(?:\.\d{{1,3}}){{3}}", value)
+    is_other = re.fullmatch(rf"(?:{DATE})(?: \d\d)?|\d+\.\d+|\d{{1,3}}(?:\.\d{{1,3}}){{3}}", value)
     least = 8 if value.isdigit() else 7
     return least <= _digits(value) <= 15 and not is_other and value.count("(") == value.count(")")
 
@@ -61,7 +61,7 @@ KINDS = (
         "|aadhaa?r|cpf|dni|curp|pesel|bsn|personnummer|codice_fiscale|steuer_id|amka|nhs_number"
         "|身份证号?码?|주민등록번호",
         _ID,
-        lambda value: 6 <= _digits(value) <= 18 and not re.fullmatch(rf"{_DATE}|\d+\.\d+", value),
+        lambda value: 6 <= _digits(value) <= 18 and not re.fullmatch(rf"{DATE}|\d+\.\d+", value),
     ),
     # These labels have other meanings too.
     Kind(
@@ -89,7 +89,7 @@ KINDS = (
         "birth-date",
         "dob|birth_(?:date|day)|date_of_birth|born|geburtsdatum|naissance|nacimiento|nascimento"
         "|出生日期|生日|生年月日",
-        _DATE,
+        DATE,
         lambda value: not value.startswith(("1970-01-01", "1900-01-01")),
     ),
     Kind(
