@@ -53,7 +53,7 @@ def cpu_has_bfloat16() -> bool:
 def prepare(device: torch.device) -> None:
     """For many passes, of which hardly two have the same shape."""
     if device.type == "cuda":
-        # cuDNN builds a plan for each new shape, which takes far longer than the pass.
+        # cuDNN's attention builds a plan for each new shape, and the other kernels need none.
         torch.backends.cuda.enable_cudnn_sdp(False)
     elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         # glibc returns each large block to the system, and faulting it in again can take longer
