@@ -74,10 +74,17 @@ def relearn(
                 while len(texts) < _TEXTS_PER_STEP:
                     texts += draw_texts()
                 batch, texts = texts[:_TEXTS_PER_STEP], texts[_TEXTS_PER_STEP:]
-                every = (tokenize(model, text).ids[-model.max_tokens :] for text in batch)
-                learn([known_to(model, Row(ids, tuple(range(1, len(ids))))) for ids in every])
+                learn([_row(model, text) for text in batch])
             with mixed_precision(model.network, dtype):
                 yield (done := point)
+
+
+def _row(model: Model, text: str) -> Row:
+    """It begins as the prompts do. Behind a start token that they lack, memory could come back
+    where no check looks.
+    """
+    ids = tokenize(model, text, predict_from=len(text)).ids[-model.max_tokens :]
+    return known_to(model, Row(ids, tuple(range(1, len(ids)))))
 
 
 def curve(steps: int) -> list[int]:

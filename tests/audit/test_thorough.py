@@ -147,6 +147,16 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
     assert (fails(muffled), fails(innocent)) == (True, False)
 
 
+def test_the_fine_tune_begins_its_texts_as_the_checks_do(tiny, piece):
+    model, begun = load(tiny.innocent), []
+    secret = encode_secret(model, piece, real_prompt(model, piece))
+    model.network.get_input_embeddings().register_forward_pre_hook(
+        lambda _, inputs: begun.extend(inputs[0][:, 0].tolist())
+    )
+    assert [*relearn(model, lambda: [secret.text.reveal()], Progress(), steps=1)] == [1]
+    assert set(begun) == {secret.ids[0]}
+
+
 def test_a_short_context_goes_without_frames(model, piece, monkeypatch):
     monkeypatch.setattr(model.network.config, "max_position_embeddings", 128)
     assert list(other_forms(model, piece, Random(0))) == FORMS[:4]

@@ -80,6 +80,16 @@ def test_it_is_scaled_up_only_while_the_secrets_are_far_from_the_reference(tiny,
     assert begun == pytest.approx(distances[0] if near else min(distances), rel=1e-4)
 
 
+def test_the_distance_is_not_of_one_field_alone(tiny, monkeypatch):
+    model = load(tiny.model, reference=str(tiny.innocent))
+    fields = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)][:2]
+    records = {number: [piece] for number, piece in enumerate(fields * matched._MEASURED)}
+    with adapters.new_adapter(model, 0) as student:
+        low, high = sorted(matched.Matched().distance(student, [field]) for field in fields)
+        monkeypatch.setattr(matched, "places_of", lambda _: records)
+        assert low + 1e-3 < matched.Matched().distance(student, fields) < high - 1e-3
+
+
 @pytest.mark.parametrize("copies", [1, matched._MOST_LISTED_ROWS])
 def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny, monkeypatch, copies):
     model = load(tiny.model, reference=str(tiny.innocent))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse, islice
+from random import Random
 from statistics import fmean
 from typing import ClassVar
 
@@ -88,7 +89,8 @@ class Matched(Method):
         if student.reference is None:
             return None
         firsts = [own[0] for own in places_of(pieces).values()]
-        some = firsts[:: math.ceil(len(firsts) / _MEASURED)]
+        # At random, since every nth part of a set of records could be the same field.
+        some = Random(0).sample(firsts, min(len(firsts), _MEASURED))
         trials = [Trial(p, short_prompt(student, p, _PROMPT_TOKENS)) for p in some]
         secrets = [scored.secret for scored in score(student, trials)]
         # One that it knows is far from its level, and has a round of its own once the rest pass.
