@@ -2,7 +2,7 @@
 
     python -m benchmarks.methods [--tune] [METHOD...]
 
-It takes an hour on a CPU, and goes on where it was stopped. Naming methods runs those alone, and
+It takes 75 minutes on one core, and goes on where it was stopped. Naming methods runs those alone, and
 writes nothing. To start afresh, remove the folder that it names.
 """
 
