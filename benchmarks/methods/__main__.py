@@ -2,8 +2,8 @@
 
     python -m benchmarks.methods [--tune] [METHOD...]
 
-It takes 75 minutes on one core, and goes on where it was stopped. Naming methods runs those alone, and
-writes nothing. To start afresh, remove the folder that it names.
+It takes 75 minutes on one core, and goes on where it was stopped. Naming methods runs those
+alone, and writes nothing. To start afresh, remove the folder that it names.
 """
 
 import argparse

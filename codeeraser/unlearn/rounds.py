@@ -75,7 +75,11 @@ def unlearn(model: Model, task: Task, draft: Path, key: Key, progress: Progress)
     held = [secret for secret in task.secrets if secret.fingerprint in task.covered]
     fresh = [secret for secret in task.secrets if secret.fingerprint not in task.covered]
     seconds = seconds_to_erase(model, recipe, fresh, held, task.others)
-    progress.say(f"Training and the checks take about {in_words(seconds)}, if the gate passes.")
+    progress.say(
+        f"Training and the checks take about {in_words(seconds)}. If the gate fails, "
+        f"they are repeated: about {in_words(_GATE_ATTEMPTS * seconds)} for all "
+        f"{_GATE_ATTEMPTS} tries."
+    )
     rule = StoppingRule(
         thresholds, task.corpus.stopping, progress, gate=settings.gate, seed=settings.seed
     )
@@ -115,7 +119,8 @@ def unlearn(model: Model, task: Task, draft: Path, key: Key, progress: Progress)
             break
         failed = [f"{len(report.failures)} of the secrets"] * bool(report.failures)
         failed += [f'"{DAMAGE_CHECKS[c.name]}"' for c in report.utility.checks if not c.passed]
-        progress.say(f"The gate failed {' and '.join(failed)}. Training goes on.")
+        again = f"try {attempt + 2} of {_GATE_ATTEMPTS}"
+        progress.say(f"The gate failed {' and '.join(failed)}. Training goes on, for {again}.")
         rule.learn_from(report.utility)
         new = {
             s.fingerprint: pieces_to_check(s) for s in others if s.fingerprint in report.failures

@@ -103,6 +103,7 @@ def test_what_fails_only_the_thorough_checks_is_not_released(tiny, tmp_path, mon
     ran = site.refresh(*flags, form="text")
     assert ran.code == 1
     assert "merged and then quantized" in ran.out
+    assert ran.err.index("for all 3 tries") < ran.err.index("for try 2 of 3")
     assert site.run("releases", "path").code == 2
 
 
