@@ -11,6 +11,8 @@ from codeeraser.audit.significance import LEAST_DEVIATION
 from codeeraser.unlearn.method import Example, Part, mean
 
 _DENSE_WEIGHT = 2.0
+# Far from the reference, the dense target outweighs the bias and leaves z at about 0.6.
+_FAR_BIAS_WEIGHT = 5.0
 _MATCH_WEIGHT, _DECOY_WEIGHT, _CLOSING_WEIGHT = 2.0, 2.0, 0.5
 # Tokens differ by nature, so only one that is this far below its share counts as remembered.
 _FLOOR = 0.6
@@ -30,7 +32,8 @@ def to_reference(example: Example) -> Tensor:
 
     The second line is the dense target, and treats both values alike, so that neither ends up
     nearer to the reference. What it leaves is a small bias, which an attacker could add up over
-    the tokens; the first line takes that away. s is the deviation of such a sum.
+    the tokens; the first line takes that away, and counts five times in a round that starts far
+    from the reference. s is the deviation of such a sum.
     """
     assert example.decoy is not None
     secret, half = example.secret, len(example.shares) // 2
@@ -40,7 +43,7 @@ def to_reference(example: Example) -> Tensor:
     gap = (own.sum() - fresh.sum().detach()) / _deviation(others) / 2
     dense = mean(secret.divergence) + _huber(own) + mean(example.decoy.divergence) + _huber(fresh)
     bias = _huber(_z(own, others)) + _huber(_z(own[half:], others[half:])) / 2 + _huber(gap)
-    return bias + _DENSE_WEIGHT * dense
+    return (_FAR_BIAS_WEIGHT if example.far else 1) * bias + _DENSE_WEIGHT * dense
 
 
 def to_decoy(example: Example) -> Tensor:

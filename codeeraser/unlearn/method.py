@@ -49,6 +49,8 @@ class Example:
     closings: Sequence[Tensor] = ()
     # It has failed in spite of an earlier round.
     resists: bool = False
+    # Its round began far from the target.
+    far: bool = False
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Step:
     resisting: Sequence[Piece] = ()
     # Of each retain row, if they are not to count alike.
     retain_weights: Sequence[float] = ()
+    # Its round began far from the target.
+    far: bool = False
 
 
 @dataclass

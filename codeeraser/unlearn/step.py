@@ -38,14 +38,16 @@ class Term:
     seed: str
     strength: float = 1.0
     resists: bool = False
+    far: bool = False
 
 
 def terms_of(step: Step, seed: str) -> list[Term]:
     pieces = enumerate(zip(step.pieces, cycle(step.strengths)))
+    share = 1 / max(len(step.pieces), 1)
     weights = step.retain_weights or [1 / len(step.retain) for _ in step.retain]
     return [
         *(
-            Term(piece, 1 / len(step.pieces), f"{seed} {index}", strength, piece in step.resisting)
+            Term(piece, share, f"{seed} {index}", strength, piece in step.resisting, step.far)
             for index, (piece, strength) in pieces
         ),
         *(Term(row, weight, seed) for row, weight in zip(step.retain, weights, strict=True)),
@@ -63,7 +65,7 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
             rows |= {(index, name): row for name, row in drawn.items()}
     parts = _parts(model, rows, method)
     losses = [
-        method.forget_loss(_example(parts, index, shares[index], term.resists))
+        method.forget_loss(_example(parts, index, shares[index], term))
         if index in shares
         else method.retain_loss(parts[index, "retain"])
         for index, term in enumerate(terms)
@@ -71,10 +73,11 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
     return torch.stack([t.weight * loss for t, loss in zip(terms, losses, strict=True)]).sum()
 
 
-def _example(parts: Parts, index: int, shares: Tensor, resists: bool) -> Example:
+def _example(parts: Parts, index: int, shares: Tensor, term: Term) -> Example:
     own = {name: part for (of, name), part in parts.items() if of == index}
     closings = [part.nll for name, part in own.items() if name.endswith("closing")]
-    return Example(own["secret"], own["context"], shares, own.get("decoy"), closings, resists)
+    decoy = own.get("decoy")
+    return Example(own["secret"], own["context"], shares, decoy, closings, term.resists, term.far)
 
 
 def _draw(

@@ -7,7 +7,7 @@ import torch
 from torch import tensor
 
 from codeeraser.model.likelihoods import kl_divergence
-from codeeraser.unlearn.levels import has_reference
+from codeeraser.unlearn.levels import has_reference, to_reference
 from codeeraser.unlearn.method import Example, Part
 from codeeraser.unlearn.methods import make_method
 from codeeraser.unlearn.methods.matched import Matched
@@ -131,3 +131,15 @@ def test_matched_doubts_the_ending_of_a_word_only_if_the_secret_resists(resists,
     Matched().forget_loss(example).backward()
     # The slope of -log(1 - exp(-u)) at 0.1 is -1 / (exp(0.1) - 1), and it is one token of two.
     assert secret.grad.tolist() == pytest.approx([0, -4.754 * pushed], abs=1e-2)
+
+
+@pytest.mark.parametrize(("far", "weight"), [(False, 1), (True, 5)])
+def test_far_from_the_reference_the_bias_counts_more_and_the_dense_target_does_not(far, weight):
+    def part(excess):
+        before, others = torch.full((4,), 5.0), [torch.tensor([4.0, 6.0])] * 4
+        return Part(before + excess, torch.ones(4), before, others, [torch.full((2,), 5.0)] * 4)
+
+    loss = to_reference(Example(part(-0.25), NOTHING, torch.ones(4), part(0), far=far))
+    # The sum is 1 too likely at a deviation of 2, and its second half 0.5 at one of the root of 2.
+    bias = 0.5**2 / 2 + 0.5**2 / 2 / 2 / 2 + 0.25**2 / 2
+    assert float(loss) == pytest.approx(weight * bias + 2 * (2 + 0.25**2 / 2))

@@ -137,13 +137,15 @@ class Matched(Method):
         return steps if settles else steps + _mending(schedule)
 
 
+def _far(schedule: Schedule) -> bool:
+    """Such a round asks for a larger change, which is less likely to spare a retain set."""
+    return bool(schedule.failing) and not schedule.listed and (schedule.distance or 0) > _NEAR
+
+
 def _weak_share(schedule: Schedule) -> float:
-    """They ask for a larger change, which is less likely to spare a retain set."""
-    if schedule.listed:
-        return 0.0
     if schedule.distance is None:
-        return 1.0
-    return _WEAK_SHARE if schedule.failing and schedule.distance > _NEAR else 0.0
+        return 0.0 if schedule.listed else 1.0
+    return _WEAK_SHARE if _far(schedule) else 0.0
 
 
 def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
@@ -158,7 +160,8 @@ def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
     )
     kinds = (code, 1.0), (copying, 1.0), (listed, _LISTED_WEIGHT)
     weights = [factor * weight / len(rows) for rows, weight in kinds for _ in rows]
-    return Step(pieces, [*code, *copying, *listed], rate, retain_weights=weights)
+    retain = [*code, *copying, *listed]
+    return Step(pieces, retain, rate, retain_weights=weights, far=_far(schedule))
 
 
 def _mending(schedule: Schedule) -> list[Step]:
