@@ -32,8 +32,8 @@ def to_reference(example: Example) -> Tensor:
 
     The second line is the dense target, and treats both values alike, so that neither ends up
     nearer to the reference. What it leaves is a small bias, which an attacker could add up over
-    the tokens; the first line takes that away, and counts five times in a round that starts far
-    from the reference. s is the deviation of such a sum.
+    the tokens; the first line takes that away, and counts five times for an example that is
+    `far`. s is the deviation of such a sum.
     """
     assert example.decoy is not None
     secret, half = example.secret, len(example.shares) // 2

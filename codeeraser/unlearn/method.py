@@ -49,7 +49,7 @@ class Example:
     closings: Sequence[Tensor] = ()
     # It has failed in spite of an earlier round.
     resists: bool = False
-    # Its round began far from the target.
+    # Its round began far from the target, and holds no earlier secrets in place.
     far: bool = False
 
 

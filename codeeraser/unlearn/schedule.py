@@ -27,7 +27,7 @@ class Step:
     resisting: Sequence[Piece] = ()
     # Of each retain row, if they are not to count alike.
     retain_weights: Sequence[float] = ()
-    # Its round began far from the target.
+    # Its round began far from the target, and holds no earlier secrets in place.
     far: bool = False
 
 

@@ -115,6 +115,7 @@ def test_matched_takes_few_small_steps_near_the_reference_and_keeps_copying():
     assert [min(step.strengths) < 1 for step in far] == [True] * 15 + [False] * 9
     assert all(term.far for step in far for term in terms_of(step, "")[:4])
     assert not any(step.far for step in near + mending + planned(None) + planned(5, "", "abc"))
+    assert not any(step.far for step in planned(5, "a", "bc")), "or nights add up their damage"
     assert all(step.retain[1:] == ["copy"] for step in near + far + planned(None))
 
 

@@ -161,7 +161,9 @@ def _step(schedule: Schedule, pieces: Sequence[Piece], rate: float) -> Step:
     kinds = (code, 1.0), (copying, 1.0), (listed, _LISTED_WEIGHT)
     weights = [factor * weight / len(rows) for rows, weight in kinds for _ in rows]
     retain = [*code, *copying, *listed]
-    return Step(pieces, retain, rate, retain_weights=weights, far=_far(schedule))
+    # Beside secrets that are held in place, the damage would add up from night to night.
+    far = _far(schedule) and not schedule.passed
+    return Step(pieces, retain, rate, retain_weights=weights, far=far)
 
 
 def _mending(schedule: Schedule) -> list[Step]:
