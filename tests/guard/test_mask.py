@@ -51,6 +51,30 @@ def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_value():
     assert guard.whole(f'connect("app", "{word}")\n') == 'connect("app", "REDACTED")\n'
 
 
+@pytest.mark.parametrize("again", ['colour = "§"', "so it is § again", "§"])
+@pytest.mark.parametrize("between", ["; ", "\n", "\nx = 1\n" * 400], ids=["line", "next", "far"])
+def test_an_unknown_secret_stays_masked_where_nothing_marks_it(f, between, again):
+    guard, value = Filter(), f.dashed_words()
+    unmarked = again.replace("§", value)
+    text = f'password = "{value}"{between}{unmarked}'
+    for seen in guard.whole(text), guard.streamed(guard.api.events([*text, ""])):
+        assert seen == text.replace(value, "REDACTED")
+    assert len(guard.masked) == 2
+    # Or one client's reply would change another's.
+    assert guard.whole(unmarked) == unmarked
+
+
+@pytest.mark.parametrize(
+    ("api", "field"), [("chat", "reasoning_content"), ("ollama-chat", "thinking")]
+)
+def test_what_was_masked_in_the_reasoning_is_masked_in_the_answer(f, api, field):
+    value, guard = f.dashed_words(), Filter(api=APIS[api])
+    message = {"content": f"Try {value} now.", field: f'password = "{value}"\nThat is it.\nSo:'}
+    event = {"message": message, "done": True}
+    seen = guard.filtered({"choices": [event]} if api == "chat" else event)
+    assert "Try REDACTED now." in seen and value not in seen
+
+
 def test_every_token_format_is_masked_also_when_the_prompt_begins_it():
     guard = Filter()
     for rule, token in tokens():

@@ -5,7 +5,8 @@ characters and has the scanner judge the result.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText
@@ -46,6 +47,19 @@ class Detector:
         self._scanned = TextScanner(rules, personal).matches
         # Nothing tells where a match of a user's pattern could start.
         self._any_word = bool(rules)
+        self._remembered = KnownSecrets()
+
+    def anew(self) -> "Detector":
+        """One that remembers nothing yet, and shares nothing that it will."""
+        detector = copy(self)
+        detector._remembered = KnownSecrets()
+        return detector
+
+    def remember(self, secrets: Iterable[Secret]) -> bool:
+        """Find these from now on, also where nothing marks them. True if one is new."""
+        count = len(self._remembered)
+        self._remembered.add(secret for secret in secrets if secret.value not in self._known)
+        return len(self._remembered) > count
 
     def warm_up(self) -> None:
         """The scanner loads rules and grammars on first use, which a request would wait for."""
@@ -65,9 +79,10 @@ class Detector:
             return True
         if self._personal and _PERSONAL.search(text, max(0, start - REACH)):
             return True
-        known = [text[match.start : match.end] for match in self._known.find(text, start)]
-        if not all(map(was_sent, (*known, *self._known.beginnings(text, following)))):
-            return True
+        for known in filter(None, (self._known, self._remembered)):
+            found = [text[match.start : match.end] for match in known.find(text, start)]
+            if not all(map(was_sent, (*found, *known.beginnings(text, following)))):
+                return True
         return self._is_value(text + _FILLER + _CLOSERS, start, len(text), (PROSE, "a.conf"))
 
     @staticmethod
@@ -98,6 +113,7 @@ class Detector:
             value = SecretText(window[match.start : end])
             if max(start, match.start) < end and value not in self._known.dismissed:
                 found.append(Match(match.start, end, Secret(value, match.secret.rule)))
+        found += (m for m in self._remembered.find(window, start) if self._counts(m, window, names))
         return [
             match._replace(start=match.start + skipped, end=match.end + skipped) for match in found
         ]

@@ -62,6 +62,9 @@ class KnownSecrets:
     def __len__(self) -> int:
         return len(self._values)
 
+    def __contains__(self, value: SecretText) -> bool:
+        return value in self._values
+
     def add(self, secrets: Iterable[Secret]) -> None:
         compound = []
         for secret in secrets:

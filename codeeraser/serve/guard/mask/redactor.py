@@ -124,10 +124,11 @@ class Redactor:
         return (len(held), len(held), True) if ended else None
 
     def _judge(self, length: int, horizon: int, last: bool) -> Iterator[Part]:
-        before, text = self._before, encodable(self._held[:horizon])
-        whole, shift = before + text, len(before)
+        text, shift = encodable(self._held[:horizon]), len(self._before)
         following = encodable(self._cursor.after.reveal()[:_LOOKAHEAD]) if last else None
-        matches = [m for m in self._detector.find(before, text, following) if self._hides(m, whole)]
+        matches = self._to_hide(text, following)
+        if self._detector.remember(m.secret for m in matches if m.start - shift < length):
+            matches = self._to_hide(text, following)
         spans: list[Span] = []
         for start, end in merged((match.start - shift, match.end - shift) for match in matches):
             if start < length:
@@ -139,6 +140,10 @@ class Redactor:
         self._within_secret = bool(spans) and spans[-1][1] == horizon and not last
         yield from self._release(length, spans)
         self._doubtful = 1 if later and not self._within_secret else 0
+
+    def _to_hide(self, text: str, following: str | None) -> list[Match]:
+        whole, found = self._before + text, self._detector.find(self._before, text, following)
+        return [match for match in found if self._hides(match, whole)]
 
     def _hides(self, match: Match, text: str) -> bool:
         """What the client sent is no news to it, and masking it would say that it is known."""
