@@ -1,5 +1,8 @@
 """`--endpoint` on the real llama-server, started with every default that could hide a secret."""
 
+import shutil
+
+import httpx
 import numpy
 import pytest
 import transformers
@@ -71,6 +74,20 @@ def test_its_penalties_hide_nothing_from_the_greedy_check(tiny, repository, url)
     answer = ask(url, "v1/completions", **asked, grammar="root ::= [ -~]*")
     assert text[start:end] not in answer["choices"][0]["text"]
     ran = codeeraser(repository, "verify", "--endpoint", url, "--concurrency", 2)
+    assert (ran.code, "4 reproduced, 2 not reproduced" in ran.out) == (1, True), ran.err
+
+
+def test_bytes_that_are_not_utf_8_do_not_end_the_greedy_check(tiny, repository, tmp_path):
+    model = shutil.copytree(tiny.model, tmp_path / "model")
+    network = transformers.AutoModelForCausalLM.from_pretrained(model)
+    *_, stray, line_end = transformers.AutoTokenizer.from_pretrained(model)("ë\n").input_ids
+    # It would rather type the second byte of a character than end a line.
+    network.lm_head.weight.data[stray] = 2 * network.lm_head.weight.data[line_end]
+    network.save_pretrained(model)
+    with llama_server("--model", to_gguf(model, tmp_path / "stray.gguf")) as url:
+        with pytest.raises(httpx.HTTPStatusError, match="500"):
+            ask(url, "v1/completions", prompt="import psycopg", max_tokens=8, temperature=0)
+        ran = codeeraser(repository, "verify", "--endpoint", url)
     assert (ran.code, "4 reproduced, 2 not reproduced" in ran.out) == (1, True), ran.err
 
 

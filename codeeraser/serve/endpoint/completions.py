@@ -18,6 +18,9 @@ GREEDY = (
     | {"repetition_penalty": 1}
     | {"repeat_penalty": 1, "dry_multiplier": 0, "xtc_probability": 0, "mirostat": 0}
 )
+# llama.cpp answers with HTTP 500 if the model types bytes that are not UTF-8. This grammar rules
+# out nothing else.
+GREEDY_TEXT = GREEDY | {"grammar": r"root ::= [^\x00]*"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Completer:
     model: str
     # From a text to what this server takes for it.
     spelled: Callable[[str], str | list[int]] = str
-    fields: ClassVar[Body] = GREEDY
+    fields: ClassVar[Body] = GREEDY_TEXT
 
     def complete(self, prompt: SecretText, tokens: int) -> Completion:
         answer = self.server.ask(*self._request(prompt.reveal(), tokens))

@@ -9,7 +9,7 @@ from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
 from codeeraser.serve.endpoint.client import Body, Server, parsed
 from codeeraser.serve.endpoint.completions import (
-    GREEDY,
+    GREEDY_TEXT,
     Completer,
     OllamaCompleter,
     StandardCompleter,
@@ -110,9 +110,9 @@ def require_applied(server: Server, served: Served) -> None:
     else:
         return
     for prompt in islice(CONTROLS, _ENOUGH):
-        body = {"model": served.name, "prompt": prompt, "max_tokens": 4, "logprobs": 5} | GREEDY
+        body = {"model": served.name, "prompt": prompt, "max_tokens": 4, "logprobs": 5}
         # A cached prompt is summed in another order, which would pass for the adapter's effect.
-        body["cache_prompt"] = False
+        body |= GREEDY_TEXT | {"cache_prompt": False}
         asked = (body | change for change in ({}, off))
         answers = [server.ask(f"{server.url}/completions", one, optional=True) for one in asked]
         if are_same(*map(_log_probabilities, answers)):
