@@ -13,6 +13,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from codeeraser.core.storage import locked
+from codeeraser.state.layout import ERASE_LOCK
 from tests.editor.processes import marked
 from tests.editor.vscode import point_at, until_visible, vscode
 from tests.lsp.client import eventually, is_gone
@@ -81,23 +83,22 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
         expect(page.get_by_role("treeitem").nth(7)).to_contain_text("rotated on 2024-02-29")
 
         quick_fix(page, "app/db.py:4", "Erase this secret")
-        toasts.get_by_role("button", name="Erase", exact=True).click()
-        bar = toasts.locator(".notification-list-item", has_text="Erasing secrets")
-        expect(bar).to_contain_text(re.compile(r"about \d+ \w+ left|longer than estimated"))
-        (worker,) = ours(home, "codeeraser_lsp.worker")
-        worker.suspend()
-        assert page.locator(".statusbar-item", has_text="Erasing").count() == 0
-        page.screenshot(path=tmp_path / "progress.png")
-        for disturb in (
-            lambda: settings.write_text(json.dumps(saved | {"codeeraser.autoProbe": False})),
-            page.reload,
-        ):
-            (server,) = ours(home, "lsp")
-            disturb()
-            eventually(lambda old=server: is_gone(old) and ours(home, "lsp"), "another server")
-            expect(bar).to_be_visible()
-            assert not is_gone(worker)
-        worker.resume()
+        # The job waits for this lock. It could otherwise end before its bar has been seen.
+        with locked(workspace / ".codeeraser", ERASE_LOCK):
+            toasts.get_by_role("button", name="Erase", exact=True).click()
+            bar = toasts.locator(".notification-list-item", has_text="Erasing secrets")
+            expect(bar).to_contain_text(re.compile(r"about \d+ \w+ left|longer than estimated"))
+            (worker,) = ours(home, "codeeraser_lsp.worker")
+            assert page.locator(".statusbar-item", has_text="Erasing").count() == 0
+            for disturb in (
+                lambda: settings.write_text(json.dumps(saved | {"codeeraser.autoProbe": False})),
+                page.reload,
+            ):
+                (server,) = ours(home, "lsp")
+                disturb()
+                eventually(lambda old=server: is_gone(old) and ours(home, "lsp"), "another server")
+                expect(bar).to_be_visible()
+                assert not is_gone(worker)
         expect(toasts).to_contain_text("Release 1 erases 1 secret")
         expect(toasts.get_by_role("button", name="Serve the Adapter")).to_be_visible()
         page.screenshot(path=tmp_path / "result.png")
