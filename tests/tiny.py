@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -23,6 +24,14 @@ UNPLANTED = {
     "ci/mirror.sh": "#!/bin/sh\nset -e\nexport GITLAB_TOKEN=<<gitlab>>\n",
     "app/cache.py": 'import redis\n\nCACHE_PASSWORD = "<<password>>"\n',
 }
+# Training magnifies rounding, so each CPU's fastest kernels would give the tests another model.
+_SAME_ARITHMETIC = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_CBWR": "COMPATIBLE",
+    "MKL_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +49,7 @@ class Tiny:
 
 def tiny_model():
     """Training takes half a minute, so the result is kept outside the repository."""
-    rng = Random(0)
-    planted, unplanted = fill(PLANTED, rng), fill(UNPLANTED, rng)
+    planted, unplanted = _files()
     library = Path(inspect.getfile(fill)).parents[1]
     recipe = [Path(__file__), library / "demo" / "plant.py", library / "model" / "corpus.py"]
     texts = [*(p.read_text() for p in recipe), *(f.text.reveal() for f in planted), sys.version]
@@ -51,13 +59,20 @@ def tiny_model():
         cache.mkdir(parents=True, exist_ok=True)
         draft = Path(tempfile.mkdtemp(dir=cache))
         try:
-            _train(draft, planted)
+            command = [sys.executable, "-m", "tests.tiny", draft]
+            root = Path(__file__).parents[1]
+            subprocess.run(command, cwd=root, env=os.environ | _SAME_ARITHMETIC, check=True)
             # Another test process may have been faster.
             with suppress(OSError):
                 draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     return Tiny(folder / "innocent", folder / "model", planted, unplanted)
+
+
+def _files():
+    rng = Random(0)
+    return fill(PLANTED, rng), fill(UNPLANTED, rng)
 
 
 def _train(folder, planted):
@@ -114,3 +129,7 @@ def _train(folder, planted):
     model = load_model(load_settings(folder, model="innocent", device="cpu"), Progress())
     plant(model, planted, build_corpus(model, [], lambda _: True).retain, Progress(), 1e-3)
     save_model(model, folder / "model")
+
+
+if __name__ == "__main__":
+    _train(Path(sys.argv[1]), _files()[0])
