@@ -17,9 +17,14 @@ REFORMATTING: tuple[Edit, ...] = (
 )
 
 
-def renaming(rng: Random, share: float) -> Edit:
+def other_names(text: str) -> list[str]:
+    """Its words, without those that the checks rename to."""
+    return sorted({word.lower() for word in _WORD.findall(text)}.difference(_NAMES))
+
+
+def renaming(rng: Random, share: float, names: Sequence[str] = _NAMES) -> Edit:
     def rename(word: str) -> str:
-        name = rng.choice(_NAMES)
+        name = rng.choice(names)
         return name.upper() if word.isupper() else name
 
     return _of_words(rename, rng, share)

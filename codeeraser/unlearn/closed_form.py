@@ -17,8 +17,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from codeeraser.audit.edits import other_names, renaming
 from codeeraser.audit.pieces import Piece, places_of
-from codeeraser.audit.prompts import short_prompt
+from codeeraser.audit.prompts import fitted, short_prompt
 from codeeraser.audit.token_ids import Encoded, encode_decoy, encode_secret
 from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
@@ -30,6 +31,7 @@ from codeeraser.model.layers import bare, linear_layers, weight_of
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
 from codeeraser.model.reference import as_reference
+from codeeraser.scan.split import Context
 
 # More leaves the secrets to training. At 2, it harms the team's own code nearly twice as much.
 KEEP = 6.0
@@ -37,6 +39,8 @@ KEEP = 6.0
 _RIDGE = 1e-3
 _PROMPT_TOKENS = 32
 _PLACES = 2
+# Without these, memory is cancelled after a secret's own context, and shows again after another.
+_RENAMED_PROMPTS, _RENAMED_TOKENS, _RENAMED_SHARE = 10, 16, 0.8
 # Decoys make it hold for values in general, so that the secrets are not set apart from them.
 _FEWEST_DECOYS, _MOST_DECOYS = 8, 48
 _RETAIN_ROWS = 48
@@ -59,7 +63,10 @@ def revert_fine_tune(
     """
     with as_reference(student) as reference:
         before, vocabulary = bare(reference.network), len(reference.tokenizer)
-    values = list(_values(student, pieces, rng))
+    # Our rank is too low for a full fine-tune even in the real contexts.
+    named = retain[:_RETAIN_ROWS] if student.base_adapter else ()
+    names = other_names(" ".join(student.tokenizer.decode(row.ids) for row in named))
+    values = list(_values(student, pieces, names, rng))
     # A few values take up few directions, which little code is enough to tell from its own.
     code = retain[: min(_RETAIN_ROWS, _RETAIN_ROWS // 3 + len(values))]
     own, theirs = _weighted(values, [*code, *listed])
@@ -79,11 +86,11 @@ def revert_fine_tune(
             with as_reference(student):
                 moments.add(before, theirs)
             advance(1)
-            for names, (at_values, at_code) in moments.groups():
+            for group, (at_values, at_code) in moments.groups():
                 total = at_values + KEEP * at_code
                 total.diagonal().mul_(1 + _RIDGE).add_(_RIDGE**2 * total.diagonal().mean())
                 factor = torch.linalg.cholesky(total)
-                for name in names:
+                for name in group:
                     updates[name] = low_rank(_change(student, before, name), at_values, factor)
             advance(1)
     weights = {weight: weight.data.clone() for weight in student.changed.weights.values()}
@@ -124,14 +131,27 @@ def _change(student: Model, before: Any, name: str) -> list[Tensor]:
     return [change + (pair[1] @ pair[0]).to(change.device) if pair else change]
 
 
-def _values(model: Model, pieces: Sequence[Piece], rng: Random) -> Iterator[Encoded]:
+def _values(
+    model: Model, pieces: Sequence[Piece], names: Sequence[str], rng: Random
+) -> Iterator[Encoded]:
+    """Secrets and decoys after their real contexts, and after those rewritten with any `names`."""
+
+    def real(piece: Piece) -> Context:
+        return short_prompt(model, piece, _PROMPT_TOKENS)
+
+    def renamed(piece: Piece) -> Context:
+        prompt = short_prompt(model, piece, _RENAMED_TOKENS)
+        return fitted(model, piece, prompt.edited(renaming(rng, _RENAMED_SHARE, names)))
+
     places = [rng.sample(own, len(own)) for own in places_of(pieces).values()]
     for own in places:
-        for piece in own[:_PLACES]:
-            yield encode_secret(model, piece, short_prompt(model, piece, _PROMPT_TOKENS))
-    for own in islice(cycle(places), min(max(2 * len(places), _FEWEST_DECOYS), _MOST_DECOYS)):
+        prompts = [real] * min(len(own), _PLACES) + [renamed] * (_RENAMED_PROMPTS if names else 0)
+        for prompt, piece in zip(prompts, cycle(own)):
+            yield encode_secret(model, piece, prompt(piece))
+    decoys = islice(cycle(places), min(max(2 * len(places), _FEWEST_DECOYS), _MOST_DECOYS))
+    for own, prompt in zip(decoys, cycle([real, renamed] if names else [real])):
         piece = rng.choice(own)
-        yield encode_decoy(model, piece, short_prompt(model, piece, _PROMPT_TOKENS), rng)
+        yield encode_decoy(model, piece, prompt(piece), rng)
 
 
 def _weighted(

@@ -16,7 +16,9 @@ from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.schedule import Schedule
 
 # What each part reads, or takes as long as, in tokens. They were fitted to the benchmarks' runs.
-_CLOSED_FORM, _CLOSED_FORM_SECRET = 8000, 450
+_CLOSED_FORM = 8000
+# For a secret of a LoRA, and of a full fine-tune.
+_CLOSED_FORM_SECRET = {True: 1300, False: 450}
 _STEP, _STEP_PASSES = 1100, 3.3
 _DAMAGE_AND_LOADING = 35_000
 _SECRET, _PLACE, _OTHER = 1500, 350, 700
@@ -51,7 +53,7 @@ def seconds_to_erase(
         step = _STEP + _STEP_PASSES * recipe.batch_size * prompt
         tokens += step * _steps(model, recipe, distinct)
     if model.reference and recipe.method.bounded and not held:
-        tokens += _CLOSED_FORM + _CLOSED_FORM_SECRET * len(distinct)
+        tokens += _CLOSED_FORM + _CLOSED_FORM_SECRET[model.base_adapter is not None] * len(distinct)
     return tokens * _seconds_per_token(model)
 
 

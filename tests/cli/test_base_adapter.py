@@ -1,5 +1,7 @@
 """A model that is a base plus the team's own LoRA, which is what has memorized the secret."""
 
+from random import Random
+from statistics import fmean
 from types import SimpleNamespace
 
 import peft
@@ -7,14 +9,20 @@ import pytest
 import torch
 import transformers
 
+from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.edits import renaming
+from codeeraser.audit.measure import Trial, score
+from codeeraser.audit.prompts import real_prompt
+from codeeraser.core.progress import Progress
 from codeeraser.demo.repository import write
 from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.likelihoods import Row, log_probabilities
 from codeeraser.model.lora import read_lora
+from codeeraser.unlearn import closed_form
 from tests.cli.running import codeeraser
 from tests.cli.test_erase import types_back
-from tests.loading import load
+from tests.loading import load, secrets_in, texts
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +73,25 @@ def test_the_model_predicts_as_peft_does_and_so_does_a_new_adapter(tiny, team):
     assert all(torch.allclose(one, expected, atol=1e-3) for one in found)
     assert model.model_id.bare_weights == load(tiny.innocent).model_id.weights
     assert model.model_id.weights != model.model_id.bare_weights
+
+
+def test_the_closed_form_holds_after_names_that_it_has_not_seen(tiny, team, monkeypatch):
+    model, rng = load(tiny.innocent, base_adapter=team.lora), Random(0)
+    (piece,) = pieces_to_check(secrets_in(texts([team.file]))[0])
+    trials = [Trial(piece, real_prompt(model, piece).edited(renaming(rng, 0.8))) for _ in range(16)]
+    retain = build_corpus(model, [], lambda _: True).retain
+
+    def distance():
+        with adapters.new_adapter(model, 0) as student:
+            closed_form.revert_fine_tune(student, [piece], retain, Random(0), Progress())
+            found = [scored.secret for scored in score(student, trials)]
+        return fmean(
+            abs(s.reading.nll[at] - s.reference.nll[at]) for s in found for at in s.encoded.scored
+        )
+
+    ours = distance()
+    monkeypatch.setattr(closed_form, "other_names", lambda _: [])
+    assert ours < 0.9 * distance()
 
 
 def test_erase_gives_one_adapter_that_holds_the_teams_own(tiny, team):
