@@ -26,10 +26,6 @@ class Filter:
         route, reply = self._begin(self.api.body(prompt, stream=False) | more)
         return self.api.text(dumps(relay_whole(route, reply, self.api.whole(text))))
 
-    def filtered(self, event):
-        route, reply = self._begin(self.api.body("", stream=False))
-        return dumps(route.filtered(event, reply, whole=True)).decode()
-
     def relay(self, prompt=""):
         route, reply = self._begin(body := self.api.body(prompt, stream=True))
         return StreamRelay(route, reply, route.framing(body, self.api.stream_type))

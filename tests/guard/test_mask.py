@@ -64,15 +64,23 @@ def test_an_unknown_secret_stays_masked_where_nothing_marks_it(f, between, again
     assert guard.whole(unmarked) == unmarked
 
 
+def test_so_does_a_random_one_that_is_cut_short(f):
+    value = f.chars(24)
+    assert not leaks([value[:14]], [Filter().whole(f'password = "{value}"\nsee {value[:14]}')])
+
+
 @pytest.mark.parametrize(
-    ("api", "field"), [("chat", "reasoning_content"), ("ollama-chat", "thinking")]
+    ("value", "code"),
+    [
+        ("elasticsearch", "from elasticsearch import client"),
+        ("administrator", "def is_administrator(user):  # of the administrators"),
+        ("production_database_9Xk2", "production_database_url = 1"),
+        ("maple-tiger-orbit-canyon2", 'open("maple-tiger-orbit-canyon/path")'),
+    ],
 )
-def test_what_was_masked_in_the_reasoning_is_masked_in_the_answer(f, api, field):
-    value, guard = f.dashed_words(), Filter(api=APIS[api])
-    message = {"content": f"Try {value} now.", field: f'password = "{value}"\nThat is it.\nSo:'}
-    event = {"message": message, "done": True}
-    seen = guard.filtered({"choices": [event]} if api == "chat" else event)
-    assert "Try REDACTED now." in seen and value not in seen
+def test_code_that_shares_words_with_a_masked_value_passes(value, code):
+    text = f'url = "postgres://app:{value}@db:5432"\n{code}\n'
+    assert Filter().whole(text) == text.replace(value, "REDACTED", 1)
 
 
 def test_every_token_format_is_masked_also_when_the_prompt_begins_it():

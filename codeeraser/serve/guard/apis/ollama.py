@@ -51,8 +51,9 @@ class Chat(_Ollama):
 
 
 def _generated(source: Body, field: str, reply: Reply, *, ends: bool) -> Body:
-    names = ("thinking", field) if "thinking" in source else (field,)
-    texts: Body = {name: reply.feed(0, name, source.get(name)) for name in names}
+    texts: Body = {field: reply.feed(0, field, source.get(field))}
+    if "thinking" in source:
+        texts["thinking"] = reply.feed(0, "thinking", source["thinking"])
     if source.get("tool_calls"):
         texts["tool_calls"] = [_call(call, reply) for call in as_objects(source["tool_calls"])]
     for name, rest in reply.finish(0).items() if ends else ():

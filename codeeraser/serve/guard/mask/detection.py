@@ -113,10 +113,24 @@ class Detector:
             value = SecretText(window[match.start : end])
             if max(start, match.start) < end and value not in self._known.dismissed:
                 found.append(Match(match.start, end, Secret(value, match.secret.rule)))
-        found += (m for m in self._remembered.find(window, start) if self._counts(m, window, names))
+        found += (m for m in self._repeats(window, start) if self._counts(m, window, names))
         return [
             match._replace(start=match.start + skipped, end=match.end + skipped) for match in found
         ]
+
+    def _repeats(self, text: str, start: int) -> Iterator[Match]:
+        """A model makes up passwords from the words of its code. So only what is random counts in
+        part, or within a name.
+        """
+        for match in self._remembered.find(text, start):
+            written = text[match.start : match.end]
+            if SecretText(written) in self._known.dismissed:
+                continue
+            around = text[match.start - 1 : match.start] + text[match.end : match.end + 1]
+            if any(map(looks_random, _RUN.findall(written))):
+                yield match
+            elif written == match.secret.value.reveal() and not re.search(r"\w", around):
+                yield match._replace(plain_word=written.isalpha())
 
     def _counts(self, match: Match, text: str, names: tuple[str, ...]) -> bool:
         if not match.plain_word:

@@ -54,7 +54,8 @@ class Redactor:
         was_sent: Callable[[str], bool],
         on_mask: Callable[[Secret], None],
     ) -> None:
-        self._detector, self._cursor = detector, cursor
+        # Its own, since a reply's other texts arrive in an order that depends on the server.
+        self._detector, self._cursor = detector.anew(), cursor
         self._was_sent, self._on_mask = was_sent, on_mask
         # The text before `_held`, as it was written, and how much of it is the model's.
         self._before = encodable(cursor.before.reveal()[-LONGEST_CONTEXT:])

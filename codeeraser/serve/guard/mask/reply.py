@@ -1,6 +1,5 @@
 """The texts of one reply: each choice's content, reasoning and tool calls, each filtered apart."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -28,9 +27,8 @@ class Reply:
         cursors: Sequence[Cursor],
         on_mask: Callable[[Secret], None],
     ) -> None:
-        self._sent, self._cursors, self._on_mask = sent, cursors, on_mask
-        # A stream interleaves its choices by chance, so none may depend on what another masked.
-        self._detectors = defaultdict[int, Detector](detector.anew)
+        self._detector, self._sent, self._cursors = detector, sent, cursors
+        self._on_mask = on_mask
         self._masked: set[SecretText] = set()
         self._open: dict[int, dict[Field, TextFilter]] = {}
         self._finished: set[int] = set()
@@ -54,10 +52,10 @@ class Reply:
         if field not in filters:
             self._count_text()
             if isinstance(field, int):
-                filters[field] = JsonFilter(partial(self._redactor, choice, _NOWHERE))
+                filters[field] = JsonFilter(partial(self._redactor, _NOWHERE))
             else:
                 cursor = self._cursors[min(choice, len(self._cursors) - 1)]
-                filters[field] = TextFilter(partial(self._redactor, choice, cursor))
+                filters[field] = TextFilter(partial(self._redactor, cursor))
         return filters[field].feed(text)
 
     def finish(self, choice: int) -> dict[Field, str]:
@@ -68,11 +66,11 @@ class Reply:
         rests = {field: own.finish() for field, own in self._open.pop(choice, {}).items()}
         return {field: rest for field, rest in rests.items() if rest}
 
-    def whole(self, text: object, kind: type[TextFilter] = TextFilter, choice: int = 0) -> str:
+    def whole(self, text: object, kind: type[TextFilter] = TextFilter) -> str:
         """A text that comes in one piece, such as a tool's name."""
         if not isinstance(text, str):
             raise UnreadableError
-        own = kind(partial(self._redactor, choice, _NOWHERE))
+        own = kind(partial(self._redactor, _NOWHERE))
         return own.feed(text) + own.finish()
 
     def _count_text(self) -> None:
@@ -80,9 +78,8 @@ class Reply:
         if self._texts > _MOST_TEXTS:
             raise UnreadableError
 
-    def _redactor(self, choice: int, cursor: Cursor) -> Redactor:
-        was_sent = self._sent.reveal().__contains__
-        return Redactor(self._detectors[choice], cursor, was_sent, self._note)
+    def _redactor(self, cursor: Cursor) -> Redactor:
+        return Redactor(self._detector, cursor, self._sent.reveal().__contains__, self._note)
 
     def _note(self, secret: Secret) -> None:
         if secret.value not in self._masked:
