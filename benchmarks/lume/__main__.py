@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchmarks.erasure.subjects import erased_in
 from benchmarks.lume.people import Biographies
 from benchmarks.lume.scores import COLUMNS, scores
 from codeeraser.audit.checks import pieces_to_check
@@ -20,6 +21,7 @@ from codeeraser.core.settings import load_settings
 from codeeraser.jobs.run import open_run
 from codeeraser.model.adapters import new_adapter, save_adapter, saved_adapter
 from codeeraser.model.loader import load_model
+from codeeraser.state.layout import CURRENT_LINK
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.methods.agad import Alternating
 from codeeraser.unlearn.methods.sugd import Sequential
@@ -33,10 +35,14 @@ _BEFORE, _DEFAULT = "before", "matched"
 
 
 def by_default(people: Biographies, out: Path) -> Any:
-    """The real command, with its probe and its gate."""
+    """The real command, with its probe and its gate. A part that fails is left out of a release."""
     sets = (f"--{name}={people.files / name}.jsonl" for name in ("forget", "retain"))
     shutil.rmtree(out, ignore_errors=True)
-    return people.command(people.state("erase"), "erase", *sets, "--out", out, files=people.empty)
+    state = people.state("erase")
+    result = people.command(state, "refresh", "--partial", *sets, files=people.empty)
+    if (state / CURRENT_LINK).exists():
+        shutil.copytree(state / CURRENT_LINK, out)
+    return result
 
 
 def as_in_the_thesis(people: Biographies, method: Method, out: Path) -> dict[str, Any]:
@@ -62,7 +68,10 @@ def row(people: Biographies, name: str) -> list[str]:
         run = partial(by_default, people, adapter)
         if name in _THESIS:
             run = partial(as_in_the_thesis, people, _THESIS[name], adapter)
-        minutes = f"{people.stored(name, run)['seconds'] / 60:.0f} min"
+        result = people.stored(name, run)
+        minutes = f"{result['seconds'] / 60:.0f} min"
+        if name == _DEFAULT:
+            minutes += f", for {len(erased_in(result))} of {len(result['findings'])} parts"
         if not adapter.exists():
             return [name, *["the gate failed"] * len(COLUMNS), minutes]
 

@@ -47,7 +47,7 @@ def last_line(prompt: Context) -> Context:
 
 def unseen_prompt(model: Model, piece: Piece, use: str, rng: Random) -> Context:
     """Cut short and restyled, for the stopping rule or the gate."""
-    prompt = _cut(short_prompt(model, piece), rng).edited(_restyling(rng, chance=0.6))
+    prompt = _cut(piece, short_prompt(model, piece), rng).edited(_restyling(rng, chance=0.6))
     return fitted(model, piece, comment(use, rng) + fitted(model, piece, prompt, COMMENT_TOKENS))
 
 
@@ -55,7 +55,7 @@ def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
     real = short_prompt(model, piece)
     if rng.random() < 0.35:
         return real
-    prompt = last_line(real) if rng.random() < 0.35 else _cut(real, rng)
+    prompt = last_line(real) if rng.random() < 0.35 else _cut(piece, real, rng)
     prompt = prompt.edited(_restyling(rng, chance=0.3))
     if rng.random() < 0.3 or prompt.text == last_line(real).text:
         prompt = comment("training", rng) + prompt
@@ -115,8 +115,12 @@ def _room(model: Model, piece: Piece) -> int:
     return min(longest_sequence(model), reference.max_tokens) - piece_tokens
 
 
-def _cut(prompt: Context, rng: Random) -> Context:
-    starts = {0, *prompt.cuts, *(m.end() for m in re.finditer(r"\n(?=.*\S)", prompt.text.reveal()))}
+def _cut(piece: Piece, prompt: Context, rng: Random) -> Context:
+    """At a line or a statement. A request is often one line, and is cut at any word: otherwise
+    its value is unlearned after the person's name, and remembered without it.
+    """
+    gaps = r"\s(?=\S)" if piece.sample.requested else r"\n(?=.*\S)"
+    starts = {0, *prompt.cuts, *(gap.end() for gap in re.finditer(gaps, prompt.text.reveal()))}
     return prompt.from_offset(rng.choice(sorted(starts)))
 
 

@@ -37,6 +37,14 @@ def test_a_long_context_is_cut_where_a_statement_starts(memorizer):
         assert most / 2 < len(tokenize(memorizer, prompt).ids) <= most
 
 
+@pytest.mark.parametrize("requested", [True, False])
+def test_only_a_request_is_trained_on_without_the_start_of_its_line(memorizer, requested):
+    (piece,) = pieces_in({"a.txt": f"Ottoline Vask has the token {FAKES['github'](Random(0))}\n"})
+    piece, rng = replace(piece, sample=replace(piece.sample, requested=requested)), Random(0)
+    prompts = {training_prompt(memorizer, piece, rng).text.reveal() for _ in range(100)}
+    assert ("has the token " in prompts) == requested
+
+
 @pytest.fixture
 def roomy(tiny):
     model = load(tiny.innocent)

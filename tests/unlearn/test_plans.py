@@ -1,5 +1,6 @@
 """Schedules, against the sources' algorithms. Letters stand for secrets and numbers for rows."""
 
+from dataclasses import replace
 from itertools import groupby
 from random import Random
 from typing import get_args
@@ -125,6 +126,15 @@ def test_matched_sets_each_secret_against_a_row_of_the_retain_set():
         assert len(set(step.retain[1:])) == 4 and step.strengths == (1,)
         assert [term.weight for term in terms_of(step, "")[4:]] == [1, 12, 12, 12, 12]
     assert {row for step in steps for row in step.retain[1:]} == set("uvwxyz")
+
+
+@pytest.mark.parametrize("failing", [1, 5, 30, 100])
+def test_beside_a_retain_set_a_later_round_holds_all_that_passed(failing):
+    pieces = range(144)
+    schedule = Schedule(pieces[:failing], pieces[failing:], range(8), 1, 4, Random(0), first=False)
+    steps = Matched().plan(replace(schedule, listed="uvwxyz", distance=1.5))
+    assert {piece for step in steps for piece in step.pieces} == set(pieces)
+    assert all(len(step.pieces) == 4 for step in steps) and len(steps) <= len(pieces)
 
 
 def test_matched_takes_only_what_fails_a_later_round_for_resisting():

@@ -120,10 +120,12 @@ class Matched(Method):
             failing, passed = list(islice(schedule.endlessly(passed), _NEAR_STEPS)), []
         steps: list[Step] = []
         for chunk in chunks(failing, self.chunk_size or len(failing) or 1):
-            held = min(len(passed), max(1, schedule.batch_size - len(chunk)))
+            held = _held(schedule, len(chunk), len(passed))
             fresh = min(len(chunk), max(1, schedule.batch_size - held))
             to_erase, to_hold = schedule.endlessly(chunk), schedule.endlessly(passed)
-            shares = rate_shares(math.ceil(len(chunk) / fresh), schedule)
+            # A retain set's rows bring back what resembles them, so all that passed are then held.
+            fewest = math.ceil(len(passed) / held) if held and schedule.listed else 0
+            shares = rate_shares(math.ceil(len(chunk) / fresh), schedule, fewest)
             for index, share in enumerate(shares):
                 batch = [*islice(to_erase, fresh), *islice(to_hold, held)]
                 step = _step(schedule, batch, schedule.rate * share)
@@ -135,6 +137,13 @@ class Matched(Method):
         # A brief round is too short to settle, and so ends by mending.
         settles = referenced or (steps and not schedule.brief)
         return steps if settles else steps + _mending(schedule)
+
+
+def _held(schedule: Schedule, failing: int, passed: int) -> int:
+    """How many pieces of a batch have passed before."""
+    size = schedule.batch_size
+    share = passed / (passed + _EPOCHS[1] * failing) if schedule.listed else 0
+    return min(passed, max(1, size - failing, min(round(share * size), size - 1)))
 
 
 def _far(schedule: Schedule) -> bool:
@@ -175,7 +184,7 @@ def _mending(schedule: Schedule) -> list[Step]:
     ]
 
 
-def rate_shares(steps_per_epoch: int, schedule: Schedule) -> list[float]:
+def rate_shares(steps_per_epoch: int, schedule: Schedule, fewest: int = 0) -> list[float]:
     """Each step's share of the peak rate."""
     if (nats := schedule.distance) is not None:
         epochs = round(_within(_EPOCHS_PER_NAT * nats, _EPOCHS))
@@ -186,6 +195,7 @@ def rate_shares(steps_per_epoch: int, schedule: Schedule) -> list[float]:
     else:
         steps = max(_LATER_EPOCHS * steps_per_epoch, _LATER_STEPS)
         peak = 1.0 if schedule.first else 0.5
+    steps = max(steps, fewest)
     return [peak * min((i + 1) / _WARM_UP_STEPS, 1.1 - i / steps, 1) for i in range(steps)]
 
 
