@@ -1,3 +1,4 @@
+import argparse
 import os
 import re
 import subprocess
@@ -82,7 +83,10 @@ def test_the_callback_logs_what_a_fine_tune_memorizes(tiny, repository, loaded, 
         config = peft.LoraConfig(r=32, lora_alpha=64, target_modules="all-linear")
         network = peft.get_peft_model(network, config)
     ids = loaded["tokenizer"](tiny.planted[1].text.reveal()).input_ids
-    rows = [{"input_ids": ids, "labels": ids}]
+    # On that file alone, the model would forget all other code, and the probe would refuse it.
+    code = loaded["tokenizer"](Path(argparse.__file__).read_text(encoding="utf-8")).input_ids
+    others = [code[at * len(ids) : (at + 1) * len(ids)] for at in range(160)]
+    rows = [{"input_ids": row, "labels": row} for other in others for row in (ids, other)]
     arguments = transformers.TrainingArguments(
         tmp_path / "run",
         max_steps=40,
@@ -99,7 +103,7 @@ def test_the_callback_logs_what_a_fine_tune_memorizes(tiny, repository, loaded, 
         arguments,
         data_collator=transformers.default_data_collator,
         train_dataset=rows,
-        eval_dataset=rows,
+        eval_dataset=rows[:1],
         processing_class=loaded["tokenizer"],
     )
     trainer.add_callback(callback := api.MemorizationCallback(trainer, ["web", "ci"]))
