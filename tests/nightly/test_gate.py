@@ -8,8 +8,10 @@ import pytest
 from msgspec.structs import astuple
 
 from codeeraser.audit import thorough
-from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.checks import check_secrets, pieces_to_check
+from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import run_gate
+from codeeraser.audit.policies import GATE
 from codeeraser.jobs import deliver
 from codeeraser.state.releases import read_release
 from tests.nightly.site import BILLING, DB, contents, manifest, new_site, places
@@ -51,7 +53,9 @@ def test_a_failed_gate_names_the_secret_and_keeps_the_release(tiny, tmp_path):
 
 
 def sparing(monkeypatch, place):
-    """Training skips the secret at `place` and starts afresh. The real gate sees them all."""
+    """Training skips the secret at `place` and starts afresh. The gate sees that one without the
+    adapter, since on so small a model erasing one secret can take another with it.
+    """
     real = deliver.unlearn
 
     def unlearn(model, task, draft, key, progress):
@@ -66,7 +70,11 @@ def sparing(monkeypatch, place):
         pieces = {secret.fingerprint: pieces_to_check(secret) for secret in task.secrets}
         with task.recipe.reloaded(model, draft) as adapted:
             asked = adapted, pieces, task.others, task.thresholds, task.corpus.held_out, progress
-            return replace(result, report=run_gate(*asked, seed="spared"))
+            report = run_gate(*asked, seed="spared")
+        for secret in rest:
+            del pieces[secret.fingerprint]
+        spared = check_secrets(Audit(model, GATE, task.thresholds, progress, "spared"), pieces)
+        return replace(result, report=replace(report, checks={**report.checks, **spared}))
 
     monkeypatch.setattr(deliver, "unlearn", unlearn)
 
