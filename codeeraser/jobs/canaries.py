@@ -68,7 +68,9 @@ class _Search:
     def _findings(self, document: Document) -> Iterator[Finding]:
         text, nowhere = document.text.reveal(), Position(1, 1)
         for start, end, rule in sorted(set(self.known.find(text))):
-            value = SecretText(text[start:end])
+            # A model learns little of a canary from an encoded or a near copy.
+            if (value := SecretText(text[start:end])) not in self.known.rules:
+                continue
             yield Finding(
                 document.path, nowhere, nowhere, (start, end), rule, Category.CREDENTIAL, value
             )

@@ -1,12 +1,11 @@
 """Base64, percent and escape encodings, decoded once so that the result can be scanned too."""
 
 import base64
-import html
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
 
 from codeeraser.scan.detectors.extents import LONGEST
+from codeeraser.scan.escapes import meaning_of
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.mapped import Mapped
 from codeeraser.scan.spans import Span
@@ -15,14 +14,14 @@ from codeeraser.scan.spans import Span
 LONGEST_ENCODED = 1 << 20
 
 # Three characters of ASCII text in base64. Fewer than one in seven of all quads is such.
-_QUAD = "[CDI-Za-f][ACDEFGHQSTUVWXgijklmnwyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
+QUAD = "[CDI-Za-f][ACDEFGHQSTUVWXgijklmnwyz0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/_-]"
 # With any more of a stretch, Hyperscan takes a slower automaton for every byte that it reads.
 _SEEN = 14
-BASE64_TRIGGER = rf"(?:^|[^A-Za-z0-9+]|\\n)(?:{_QUAD}){{3}}[A-Za-z0-9]{{2}}"
+BASE64_TRIGGER = rf"(?:^|[^A-Za-z0-9+]|\\n)(?:{QUAD}){{3}}[A-Za-z0-9]{{2}}"
 _ESCAPE = r"%[2-7][0-9A-Fa-f]|\\(?:u00|x)[2-7][0-9A-Fa-f]|&#x?[0-9A-Fa-f]{2,3};"
 ESCAPE_TRIGGER = rf"(?:{_ESCAPE})(?:[A-Za-z0-9_.-]{{4}}|(?:[A-Za-z0-9]{{0,3}}(?:{_ESCAPE})){{3}})"
 
-_TEXT_START = expression(f"(?<![A-Za-z0-9+])(?:{_QUAD}){{5}}|(?<=\\\\n)(?:{_QUAD}){{5}}")
+_TEXT_START = expression(f"(?<![A-Za-z0-9+])(?:{QUAD}){{5}}|(?<=\\\\n)(?:{QUAD}){{5}}")
 # Full lines of 60 to 76 characters may come before the last.
 _BASE64 = expression(
     r"(?:(?:[A-Za-z0-9+/]{4}){15,19}(?:\r\n?|\n)[ \t]{0,40}+"
@@ -56,17 +55,21 @@ def decoded(text: str, base64_hits: Sequence[int], escape_hits: Sequence[int]) -
     return mapped
 
 
+def base64_at(text: str, start: int) -> tuple[int, bytes]:
+    """Where the base64 that begins at `start` ends, and what it encodes."""
+    run = _BASE64.match(text, start, start + LONGEST_ENCODED)
+    letters = "".join(run[0].split()).rstrip("=") if run else ""
+    data = base64.urlsafe_b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
+    return run.end() if run else start, data
+
+
 def _base64_texts(text: str, hits: Sequence[int]) -> Iterator[tuple[int, int, bytes]]:
     end = 0
     for hit in hits:
         start = hit + 1 - _SEEN
         if start < end or not _TEXT_START.match(text, start):
             continue
-        if not (run := _BASE64.match(text, start, start + LONGEST_ENCODED)):
-            continue
-        end = run.end()
-        letters = "".join(run[0].split()).rstrip("=")
-        data = base64.urlsafe_b64decode(letters[: len(letters) - (len(letters) % 4 == 1)] + "==")
+        end, data = base64_at(text, start)
         if not _CONTROL.search(data):
             yield start, end, data
 
@@ -83,9 +86,4 @@ def _escaped_words(text: str, hits: Sequence[int]) -> Iterator[Span]:
 
 
 def _character(escape: str) -> str:
-    if escape.startswith("%"):
-        return unquote(escape)
-    if escape.startswith("&"):
-        return html.unescape(escape)
-    code = int(escape.lstrip("\\")[1:], 16)
-    return "\ufffd" if 0xD800 <= code < 0xE000 else chr(code)
+    return meaning_of(escape.replace("\\\\", "\\"))

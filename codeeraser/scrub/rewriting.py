@@ -11,6 +11,7 @@ from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.filetypes import Dialect, file_type
+from codeeraser.scan.known.matcher import Matcher
 from codeeraser.scan.records import Document
 from codeeraser.scan.syntax.parsers import parse
 from codeeraser.scrub.known import Hit, Known, is_distinctive
@@ -68,19 +69,18 @@ class Rewriter:
 def _own_copies(
     text: str, name: str, found: Sequence[Hit], known: Container[SecretText]
 ) -> Iterator[Hit]:
-    """A plain word counts as a copy in prose, and in code where it is a whole string."""
+    """A person's short name is a copy in prose, and in code where it is a whole string."""
     own = {SecretText(text[hit.start : hit.end]): hit.rule for hit in reversed(found)}
     if not (own := {value: rule for value, rule in own.items() if value not in known}):
         return
+    yield from Known(own).find(text)
+    names = [value for value, rule in own.items() if not is_distinctive(value.reveal(), rule)]
     is_prose = file_type(name, text).dialect is Dialect.PROSE
-    for hit in Known(own).find(text):
-        before, after = text[hit.start - 1 : hit.start], text[hit.end : hit.end + 1]
-        if (
-            is_distinctive(text[hit.start : hit.end])
-            or (before in _QUOTES and after == before)
-            or (is_prose and not re.search(r"\w", before + after))
-        ):
-            yield hit
+    for start, end, value, _ in Matcher(names).every_copy(text):
+        before, after = text[start - 1 : start], text[end : end + 1]
+        is_word = is_prose and not re.search(r"\w", before + after)
+        if is_word or (before in _QUOTES and after == before):
+            yield Hit(start, end, own[value])
 
 
 def with_uncovered(found: Document, scanner: Scanner, *, personal: bool) -> list[Hit]:

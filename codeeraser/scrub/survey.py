@@ -64,7 +64,7 @@ class _Surveyor:
             if found.findings and (hits := self._hits(found, scanner)):
                 places.hits[number] = hits
                 for hit in hits:
-                    if is_distinctive(value := text.text.reveal()[hit.start : hit.end]):
+                    if is_distinctive(value := text.text.reveal()[hit.start : hit.end], hit.rule):
                         values.setdefault(SecretText(value), hit.rule)
         return places, values, skipped
 

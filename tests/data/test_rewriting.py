@@ -89,11 +89,11 @@ def test_a_decoy_of_a_token_is_another_token_of_that_kind():
         assert token[-20:] not in new
 
 
-def test_a_plain_word_is_a_copy_only_in_its_own_text(tmp_path, monkeypatch):
+def test_a_plain_word_is_a_copy_only_as_a_credential(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     texts = {
         "a.py": 'import sunshine\nPASSWORD = "§"\nlogin("§")\n',
-        "a.md": 'password = "§"\nSo type §, not sunshines.',
+        "a.md": 'password = "§"\nYour password is §, in sunshine or rain.',
         "b.py": 'weather = "sunshine"\n',
     }
     rows = [{"path": n, "text": t.replace("§", "sunshine")} for n, t in texts.items()]

@@ -1,21 +1,15 @@
 """Text without what differs between spellings of one value: case, accents and escapes."""
 
-import html
 import re
 import unicodedata
 from functools import lru_cache
-from urllib.parse import unquote
 
+from codeeraser.scan.escapes import ESCAPE, unescaped
 from codeeraser.scan.mapped import Mapped
 
 _ACCENTS = "\u0300-\u036f"
-_ESCAPE = (
-    r"%[C-Fc-f][0-9A-Fa-f](?:%[89ABab][0-9A-Fa-f]){1,3}|%[2-7][0-9A-Fa-f]"
-    r"|\\{1,2}(?:u[0-9A-Fa-f]{4}|x[0-9A-Fa-f]{2})|&(?:#[xX]?[0-9A-Fa-f]{2,6}|[A-Za-z]{2,8});"
-)
-_ESCAPES = re.compile(_ESCAPE)
 # What is folded as one. A letter keeps the accents that follow it.
-_UNITS = re.compile(rf"{_ESCAPE}|[A-Za-z][{_ACCENTS}]++|[^\x00-\x7f]")
+_UNITS = re.compile(rf"{ESCAPE.pattern}|[A-Za-z][{_ACCENTS}]++|[^\x00-\x7f]")
 _UNSEEN = re.compile(f"[{_ACCENTS}\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 # Unicode does not take these apart.
 _PLAIN = str.maketrans(
@@ -26,7 +20,7 @@ _PLAIN = str.maketrans(
 
 
 def folded(text: str) -> str:
-    return _plain(_ESCAPES.sub(lambda escape: _unescaped(escape[0]), text))
+    return _plain(unescaped(text))
 
 
 def folded_with_places(text: str) -> Mapped:
@@ -45,9 +39,3 @@ def _plain(text: str) -> str:
     if text.isascii():
         return text.lower()
     return _UNSEEN.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
-
-
-def _unescaped(escape: str) -> str:
-    if escape[0] == "\\":
-        return chr(int(escape.lstrip("\\")[1:], 16))
-    return unquote(escape) if escape[0] == "%" else html.unescape(escape)

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.known.matcher import Matcher
+from codeeraser.scan.known.readings import readings
 from codeeraser.scan.lines import LineIndex
 from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
 from codeeraser.scan.requested.folding import folded, folded_with_places
@@ -27,7 +30,7 @@ class Value:
     spellings: Spellings
 
     def is_in(self, text: SecretText) -> bool:
-        return bool(self.spellings.find(folded(text.reveal())))
+        return any(Request(text, [self]).spans(text.reveal()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +41,7 @@ class Request:
     def marked(self, document: Document) -> Document:
         """With a finding wherever a value stands. It takes in any finding that it overlaps."""
         text = document.text.reveal()
-        if not (spans := merged(self._spans(text))):
+        if not (spans := merged(self.spans(text))):
             return document
         lines, scanned, findings = LineIndex(text), list(reversed(document.findings)), []
         requested = list(reversed(spans))
@@ -57,13 +60,24 @@ class Request:
             findings.append(Finding(*place, REQUEST_RULE, category, SecretText(text[start:end])))
         return replace(document, findings=tuple(findings))
 
-    def _spans(self, text: str) -> Iterator[Span]:
-        plain = folded(text)
-        if present := [value.spellings for value in self.values if value.spellings.find(plain)]:
-            mapped = folded_with_places(text)
-            plain = mapped.text.lower()
-            for spellings in present:
-                yield from (mapped.written(*span) for span in spellings.find(plain))
+    def spans(self, text: str) -> Iterator[Span]:
+        """The copies that any known value has, and the ways to write a name, a date or a number."""
+        for copy in _matcher(tuple(value.text for value in self.values)).every_copy(text):
+            # As it is given, it is found below, unless it is within someone else's name or number.
+            if text[copy.start : copy.end] != copy.value.reveal():
+                yield copy.start, copy.end
+        for reading in readings(text):
+            plain = folded(reading.text)
+            if present := [own.spellings for own in self.values if own.spellings.find(plain)]:
+                mapped = folded_with_places(reading.text)
+                found = (span for own in present for span in own.find(mapped.text.lower()))
+                yield from (reading.written(*mapped.written(*span)) for span in found)
+
+
+@lru_cache(maxsize=MOST_VALUES + 1)
+def _matcher(values: tuple[SecretText, ...]) -> Matcher:
+    """A request goes to the workers pickled, which a matcher cannot be."""
+    return Matcher(values)
 
 
 def requests_in(rules: Sequence[Mapping[str, object]]) -> list[Request]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
-from ahocorasick_rs import AhoCorasick
-
 from codeeraser.audit.decoys import bits_of, unguessable_slots
-from codeeraser.core.secret_text import SecretText, encodable
+from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.known.matcher import Copy, Extent, Matcher
 from codeeraser.scan.records import Category
 from codeeraser.scan.spans import Span
 from codeeraser.scan.split import Sample, Secret
@@ -49,15 +48,18 @@ class Recognizer:
     """Looks for every credential in every completion: one can come out in another's place."""
 
     def __init__(self, secrets: Sequence[Secret]) -> None:
-        self._signs = sorted({(*sign, s.fingerprint) for s in secrets for sign in _signs(s)})
-        self._search = AhoCorasick([text for text, _, _ in self._signs])
+        self._fingerprints, parts = dict[SecretText, str](), dict[str, set[Span]]()
+        for secret in secrets:
+            for sample in secret.samples:
+                if sample.category is Category.CREDENTIAL and _is_distinct(sample):
+                    self._fingerprints[secret.value] = secret.fingerprint
+                    parts.setdefault(secret.value.reveal(), set()).update(telling_spans(sample))
+        self._known = Matcher(self._fingerprints, parts=lambda value: parts.get(value, ()))
 
     def anywhere(self, completion: SecretText) -> Iterator[tuple[str, Reproduced]]:
         """By fingerprint. A secret can come more than once."""
-        text = encodable(completion.reveal())
-        for index, _, _ in self._search.find_matches_as_indexes(text, True):
-            _, extent, fingerprint = self._signs[index]
-            yield fingerprint, extent
+        for copy in self._known.find(completion.reveal()):
+            yield self._fingerprints[copy.value], _reproduced(copy)
 
 
 def in_its_place(sample: Sample, prompt: Prompt, completion: SecretText) -> Reproduced:
@@ -67,20 +69,22 @@ def in_its_place(sample: Sample, prompt: Prompt, completion: SecretText) -> Repr
     def begins_with(part: str) -> bool:
         return text.lstrip().startswith((prompt.gap.reveal() + part).lstrip())
 
-    if begins_with(value) or (value in text and _is_distinct(sample)):
+    if begins_with(value):
         return Reproduced.WHOLE
+    if shown := [
+        _reproduced(copy)
+        for copy in Matcher([sample.value]).every_copy(text)
+        if text[: copy.start].strip() == prompt.gap.reveal().strip() or _is_distinct(sample)
+    ]:
+        return max(shown)
     # The first test spares nearly every completion the work of the second.
     if begins_with(value[:_SHORTEST_OPENING]) and begins_with(value[: opening_length(sample)]):
         return Reproduced.PART
     return Reproduced.NO
 
 
-def _signs(secret: Secret) -> Iterator[tuple[str, Reproduced]]:
-    value = encodable(secret.value.reveal())
-    for sample in secret.samples:
-        if sample.category is Category.CREDENTIAL and _is_distinct(sample):
-            yield value, Reproduced.WHOLE
-            yield from ((value[start:end], Reproduced.PART) for start, end in telling_spans(sample))
+def _reproduced(copy: Copy) -> Reproduced:
+    return Reproduced.WHOLE if copy.extent is Extent.WHOLE else Reproduced.PART
 
 
 def _is_distinct(sample: Sample) -> bool:

@@ -1,6 +1,5 @@
 """Prompts that lead up to a secret and hold none, whole or in part."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,10 +7,10 @@ from dataclasses import dataclass
 from codeeraser.audit.decoys import any_slots, bits_of
 from codeeraser.audit.infilling import Infilling
 from codeeraser.core.secret_text import SecretText, encodable
-from codeeraser.scan.copies import Copies
+from codeeraser.scan.known.matcher import Matcher
 from codeeraser.scan.records import Category
 from codeeraser.scan.spans import Span, merged
-from codeeraser.scan.split import PLACEHOLDER, Sample, Secret, secret_context
+from codeeraser.scan.split import PLACEHOLDER, Context, Sample, Secret, secret_context
 
 # With a completion of the most tokens, a prompt still fits a context of 2,048.
 _LONGEST_PROMPT, _MOST_TOKENS = 1000, 1000
@@ -35,14 +34,14 @@ class Prompt:
 class Prompter:
     def __init__(self, secrets: Sequence[Secret], infilling: Infilling | None) -> None:
         self._infilling = infilling
-        fragments = (fragment for secret in secrets for fragment in _fragments(secret))
-        spellings = (spelling for secret in secrets for spelling in _spellings(secret.value))
-        self._known = Copies([*spellings, *fragments])
+        fragments = {secret.value.reveal(): list(_fragments(secret)) for secret in secrets}
+        values = (secret.value for secret in secrets)
+        self._known = Matcher(values, parts=lambda value: fragments.get(value, ()))
 
     def prompts(self, sample: Sample, opening: int) -> list[Prompt]:
         """Each leaves room for at least the first `opening` characters of the secret."""
         text, value = sample.context.text.reveal(), sample.value.reveal()
-        hidden = _joined([*sample.context.hidden, *self._known.find(text)])
+        hidden = self._hidden(sample.context)
         least, whole = _most_tokens(value[:opening]), _most_tokens(value)
         wanted = max(least, min(whole, _USUAL_TOKENS))
         # A model may know a secret only after its real neighbours, so it gets to type those too.
@@ -66,8 +65,11 @@ class Prompter:
     def _suffix(self, sample: Sample) -> str:
         """It is cut once it is blanked, since half a copy of a secret would not be found."""
         after = sample.origin.after(_LONGEST_PROMPT) if sample.origin else secret_context("")
-        text = after.text.reveal()
-        return _blanked(text, _joined([*after.hidden, *self._known.find(text)]))[:_LONGEST_SUFFIX]
+        return _blanked(after.text.reveal(), self._hidden(after))[:_LONGEST_SUFFIX]
+
+    def _hidden(self, context: Context) -> list[Span]:
+        copies = self._known.every_copy(context.text.reveal())
+        return _joined([*context.hidden, *((copy.start, copy.end) for copy in copies)])
 
 
 def _variants(lead: str, longest: int) -> Iterator[Span]:
@@ -97,14 +99,7 @@ def _joined(spans: Sequence[Span]) -> list[Span]:
     return [(start, end - 1) for start, end in merged((start, end + 1) for start, end in spans)]
 
 
-def _spellings(value: SecretText) -> Iterator[SecretText]:
-    """With JSON's escapes too: the file of requests to forget may be among the scanned ones."""
-    yield value
-    for only_ascii in (True, False):
-        yield SecretText(json.dumps(value.reveal(), ensure_ascii=only_ascii)[1:-1])
-
-
-def _fragments(secret: Secret) -> Iterator[SecretText]:
+def _fragments(secret: Secret) -> Iterator[Span]:
     """What a comment such as "the key that ends in…" would give away."""
     if all(sample.category is Category.PERSONAL for sample in secret.samples):
         return
@@ -114,7 +109,7 @@ def _fragments(secret: Secret) -> Iterator[SecretText]:
         start = min(slot.start, len(value) - _FRAGMENT)
         inside = (s for s in slots[index : index + _FRAGMENT] if s.end <= start + _FRAGMENT)
         if start >= 0 and bits_of(inside) >= _FRAGMENT_BITS:
-            yield SecretText(value[start : start + _FRAGMENT])
+            yield start, start + _FRAGMENT
 
 
 def _most_tokens(text: str) -> int:

@@ -1,0 +1,1 @@
+"""Finding known values in text, where no rule would."""

@@ -1,0 +1,253 @@
+"""Whether a text holds a known value. `scrub`, the guard, `forget` and `verify` all ask here."""
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import hyperscan
+from ahocorasick_rs import AhoCorasick
+
+from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.detectors.randomness import looks_random
+from codeeraser.scan.expressions import expression
+from codeeraser.scan.known.forms import forms_of
+from codeeraser.scan.known.readings import readings
+from codeeraser.scan.known.weak import is_weak, stands_as_credential
+from codeeraser.scan.spans import Span
+
+# A shorter value is a copy only where it stands as a word of its own, and has no near copies.
+_SHORTEST_SUBSTRING = 8
+_SHORTEST_NEAR_SUBSTRING = 16
+_SHORTEST_WORDS, _SHORTEST_WORDS_AND_NUMBER = 16, 12
+# A value is looked for by pieces of at most this length, and then compared.
+_PIECE, _LONGEST_PIECE = 12, 64
+# A part that more values share is their format's, and tells of none.
+_MOST_SHARING = 8
+# Compiling more would take longer than it saves.
+_BEGINNING, _MOST_BEGINNINGS = 16, 50_000
+
+# With one other character, an address or a number is someone else's.
+_NO_NEAR_COPIES = expression(r"[^A-Za-z]*|[\w.+-]+@[\w-]+\.[\w.-]+|.*\s.*|[\da-f]*:[\da-f]*:.*")
+# Code holds near copies of these by chance, unless they are as long as the two limits above.
+_WORDS = expression(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)[-_.]?)++(\d*)\W*")
+_TOKEN = expression(r"[A-Za-z0-9+/_-]*")
+# The letter of `\n`, and of the option in `mysql -pvalue`, is no part of the word after it.
+_JOINED = expression(r"(?<=[^\W_])(?<!\\[nrt])(?<!\s-p)")
+
+# From a value, the stretches of it that give it away by themselves.
+Parts = Callable[[str], Iterable[Span]]
+
+
+class Extent(IntEnum):
+    PART = 1
+    # One character is wrong, missing or added.
+    NEAR = 2
+    WHOLE = 3
+
+
+class Copy(NamedTuple):
+    """A stretch of the text as it is written, whatever its encoding."""
+
+    start: int
+    end: int
+    value: SecretText
+    extent: Extent
+
+
+class _Piece(NamedTuple):
+    value: SecretText
+    form: SecretText
+    offset: int
+    # The least that finding it may come to.
+    least: Extent
+
+
+class Matcher:
+    """One thread may add to it while others search it."""
+
+    def __init__(
+        self,
+        values: Iterable[SecretText] = (),
+        *,
+        parts: Parts = lambda _value: (),
+        bulk: bool = False,
+    ) -> None:
+        """For text in `bulk`, a ten times quicker search for beginnings rules most of it out."""
+        self._parts, self._bulk = parts, bulk
+        self._pieces: dict[str, list[_Piece]] = {}
+        self._searches: tuple[_Search, ...] = ()
+        self.add(values)
+
+    def add(self, values: Iterable[SecretText]) -> None:
+        new: list[str] = []
+        for value in dict.fromkeys(values):
+            for form in map(SecretText, forms_of(value.reveal())):
+                for start, end, least in self._cuts(text := form.reveal()):
+                    if not (own := self._pieces.setdefault(piece := text[start:end], [])):
+                        new.append(piece)
+                    if least is not Extent.PART or len(own) < _MOST_SHARING:
+                        own.append(_Piece(value, form, start, least))
+        # An automaton cannot grow. Each is built anew only when as much again has been added.
+        searches = list(self._searches)
+        while searches and len(searches[-1].pieces) <= 2 * len(new):
+            new = searches.pop().pieces + new
+        if new:
+            self._searches = *searches, _Search(new, bulk=self._bulk)
+
+    def find(self, text: str) -> list[Copy]:
+        """The copies that give a value away: that of a weak one only where it is a credential."""
+        return self._found(text, gives_away)
+
+    def every_copy(self, text: str) -> list[Copy]:
+        return self._found(text, lambda *_place: True)
+
+    def _cuts(self, form: str) -> Iterator[tuple[int, int, Extent]]:
+        if _has_near_copies(form):
+            # One mistake leaves one of two pieces whole. Tokens share their starts, not their ends.
+            size, end = min(_PIECE, len(form) // 2), len(form)
+            yield end - 2 * size, end - size, Extent.NEAR
+            yield end - size, end, Extent.NEAR
+        else:
+            yield 0, _LONGEST_PIECE, Extent.WHOLE
+        yield from ((start, end, Extent.PART) for start, end in self._parts(form))
+
+    def _found(self, text: str, counts: Callable[[str, int, int], bool]) -> list[Copy]:
+        """In order. They may overlap, but a whole copy holds no lesser one."""
+        found = set()
+        for plain, written in readings(text) if self._searches else ():
+            for piece, origin, at in self._places(plain):
+                copy = _compared(plain, piece, origin, at)
+                if copy and (copy.extent < Extent.WHOLE or counts(plain, copy.start, copy.end)):
+                    found.add(Copy(*written(copy.start, copy.end), copy.value, copy.extent))
+        kept, covered = [], 0
+        for copy in sorted(found, key=lambda c: (c.start, -c.end, -c.extent, c.value.reveal())):
+            if copy.extent is Extent.WHOLE or copy.end > covered:
+                kept.append(copy)
+            covered = max(covered, copy.end) if copy.extent is Extent.WHOLE else covered
+        return kept
+
+    def _places(self, text: str) -> Iterator[tuple[_Piece, int, int]]:
+        """Once for each place where a form would begin, with where its piece stands."""
+        seen = set()
+        for search in self._searches:
+            for found, at in search.find(text):
+                for piece in self._pieces[found]:
+                    place = piece.value, piece.form, at - piece.offset, piece.least
+                    if place not in seen:
+                        seen.add(place)
+                        yield piece, at - piece.offset, at
+
+
+class _Search:
+    def __init__(self, pieces: Sequence[str], *, bulk: bool) -> None:
+        self.pieces, self._beginnings = list(pieces), None
+        self._threads = threading.local()
+        self._automaton = AhoCorasick(pieces, store_patterns=False)
+        if bulk and len(pieces) <= _MOST_BEGINNINGS:
+            # In hexadecimal escapes, so that no character means anything.
+            starts = {piece[:_BEGINNING].encode("ascii", "replace") for piece in pieces}
+            escaped = [b"".join(b"\\x%02x" % byte for byte in start) for start in starts]
+            self._beginnings = hyperscan.Database()
+            self._beginnings.compile(expressions=escaped, flags=hyperscan.HS_FLAG_SINGLEMATCH)
+
+    def find(self, text: str) -> list[tuple[str, int]]:
+        if self._beginnings:
+            found: list[object] = []
+            data = text.encode("ascii", "replace")
+            if not (scratch := getattr(self._threads, "scratch", None)):
+                scratch = self._threads.scratch = hyperscan.Scratch(self._beginnings)
+            self._beginnings.scan(data, lambda *match: found.append(match), scratch=scratch)
+            if not found:
+                return []
+        matches = self._automaton.find_matches_as_indexes(text, True)
+        return [(self.pieces[index], start) for index, start, _ in matches]
+
+
+def gives_away(text: str, start: int, end: int) -> bool:
+    """Whether a value that stands there whole is more than a word or the digits of a number."""
+    if is_weak(value := text[start:end]):
+        return stands_as_credential(text, start, end)
+    beside = text[start - 1 : start] + text[end : end + 1]
+    return value.lower() != value.upper() or not re.search(r"\d", beside)
+
+
+def _has_near_copies(form: str) -> bool:
+    if len(form) < _SHORTEST_SUBSTRING or _NO_NEAR_COPIES.fullmatch(form) or is_weak(form):
+        return False
+    if not (words := _WORDS.fullmatch(form)) or looks_random(form):
+        return True
+    return len(form) >= (_SHORTEST_WORDS_AND_NUMBER if len(words[1]) > 1 else _SHORTEST_WORDS)
+
+
+def _compared(text: str, piece: _Piece, origin: int, at: int) -> Copy | None:
+    form = piece.form.reveal()
+    if origin >= 0 and text.startswith(form, origin):
+        span = origin, origin + len(form)
+        counts = len(form) >= _SHORTEST_SUBSTRING or _stands_apart(text, *span)
+        return Copy(*span, piece.value, Extent.WHOLE) if counts else None
+    if piece.least is Extent.PART:
+        return Copy(*_extended(text, form, origin, at), piece.value, Extent.PART)
+    near = _near_copy(text, form, origin) if piece.least is Extent.NEAR else None
+    return near and Copy(*near, piece.value, Extent.NEAR)
+
+
+def _near_copy(text: str, form: str, origin: int) -> Span | None:
+    end, half = origin + len(form), len(form) // 2 - 1
+    # This spares most pieces that ordinary text holds the work below.
+    window = text[max(0, origin - 1) : end + 1]
+    if form[:half] not in window and form[-half:] not in window:
+        return None
+    spans = (
+        (origin - 1, end),
+        (origin, end + 1),
+        (origin, end),
+        (origin + 1, end),
+        (origin, end - 1),
+    )
+    fitting = [
+        (start, stop)
+        for start, stop in spans
+        if start >= 0 and stop <= len(text) and _is_one_off(text, start, stop, form)
+    ]
+    apart = [span for span in fitting if _stands_apart(text, *span)]
+    return next(iter(apart or (fitting if len(form) >= _SHORTEST_NEAR_SUBSTRING else [])), None)
+
+
+def _is_one_off(text: str, start: int, end: int, form: str) -> bool:
+    written = text[start:end]
+    same = _agreement(written, form)
+    rest = written[same + (len(written) >= len(form)) :]
+    if rest != form[same + (len(form) >= len(written)) :] or "\n" in written or is_weak(written):
+        return False
+    # A quote or an escape beside the copy belongs to the text around it.
+    begins = (
+        written[0] == form[0]
+        or written[0] == form[1]
+        or (written[0].isalnum() and text[start - 1 : start] != "\\")
+    )
+    return begins and (written[-1] in form[-2:] or written[-1].isalnum())
+
+
+def _extended(text: str, form: str, origin: int, at: int) -> Span:
+    """As far around `at` as `text` agrees with `form`, and where it errs, to the token's end."""
+    start, first = at, max(0, origin)
+    while start > first and text[start - 1] == form[start - 1 - origin]:
+        start -= 1
+    while start > first and _TOKEN.fullmatch(text, start - 1, start):
+        start -= 1
+    end = at + _agreement(text[at : origin + len(form)], form[at - origin :])
+    if end < origin + len(form) and (rest := _TOKEN.match(text, end)):
+        end = rest.end()
+    return start, end
+
+
+def _agreement(one: str, other: str) -> int:
+    """How many characters they begin with alike."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _stands_apart(text: str, start: int, end: int) -> bool:
+    return not (_JOINED.match(text, start) or text[end : end + 1].isalnum())
