@@ -94,7 +94,9 @@ def test_another_address_or_name_is_no_near_copy(value, text):
     assert found([value], text) == []
 
 
-@pytest.mark.parametrize("word", ["postgres", "elasticsearch", "keycloak-admin", "482913"])
+@pytest.mark.parametrize(
+    "word", ["postgres", "elasticsearch", "sqlserver", "keycloak-admin", "482913"]
+)
 def test_a_weak_value_counts_only_where_it_stands_as_a_credential(word):
     ordinary = [
         *("from § import client", 'sql.Open("§", dsn)', "depends_on:\n  - §\n", "image: §:16"),

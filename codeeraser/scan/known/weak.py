@@ -14,6 +14,7 @@ _NAME = expression(rf"{_WORD}(?:[-_.]?{_WORD})?|[a-z]{{2,16}}\d\d?")
 # Short words in any script, which may be too odd for `looks_random`: `zabbix`, `my_db`.
 _LETTERS = expression(r"[^\W\d_][^\W\d_A-Z]*(?:[-_.][^\W\d_A-Z]+)*")
 _UNSPEAKABLE = expression(r"[b-df-hj-np-tv-xz]{4}")
+_ABBREVIATION = expression(r"(?i)sql|php|db|mq|http|ftp|ssh|smtp|ldap")
 
 _NEAR = 120
 _OPENING = r"""(?:[bu@]?\\*["'`]|\*\*)"""
@@ -56,9 +57,10 @@ def is_weak(value: str) -> bool:
     word = value.strip(string.punctuation)
     if len(value) < _SHORTEST or (word.isdigit() and len(word) < _SHORTEST_NUMBER):
         return True
+    spoken = _ABBREVIATION.sub("ate", word)
     if len(word) < _SHORTEST_PHRASE and _LETTERS.fullmatch(word):
-        return not (_UNSPEAKABLE.search(word) and looks_random(word))
-    return bool(_NAME.fullmatch(word)) and not looks_random(word)
+        return not (_UNSPEAKABLE.search(spoken) and looks_random(spoken))
+    return bool(_NAME.fullmatch(word)) and not looks_random(spoken)
 
 
 def stands_as_credential(text: str, start: int, end: int) -> bool:
