@@ -82,6 +82,10 @@ class Scanner:
             aimed = detectors(category).aimed_at(source)
             for find, hits in aimed.detectors:
                 matches += source.run(find(source, hits), MOST_ON_A_LINE[category])
+            if category is Category.PERSONAL and matches:
+                from codeeraser.scan.personal.owners import find_owners
+
+                matches += [*source.run(find_owners(source, matches), MOST_ON_A_LINE[category])]
             if decode and (aimed.base64 or aimed.escapes):
                 mapped = decoded(source.text, aimed.base64, aimed.escapes)
                 inside = self._inside(source, mapped, "", categories, decode=False)

@@ -25,7 +25,7 @@ from codeeraser.scan.detectors.randomness import (
 )
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.ties import value_after, value_before, values_listed
-from codeeraser.scan.detectors.values import SHORTEST, is_secret, unescaped
+from codeeraser.scan.detectors.values import SHORTEST, is_another_name, is_secret, unescaped
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.lines import lines_holding
@@ -149,7 +149,7 @@ def _fits(value: str, name: str, *, certain: bool) -> bool:
     kind = kind_of(name) if certain else min(kind_of(name), Kind.SECRET)
     if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
         return False
-    return is_secret(value, kind, name) and (certain or not _is_another_name(value))
+    return is_secret(value, kind, name) and (certain or not is_another_name(value))
 
 
 def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
@@ -167,13 +167,6 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
             not owner or kind_of(owner) or f"{owner}," not in text[max(0, start - 100) : start]
         )
     return place is not Place.CODE
-
-
-def _is_another_name(value: str) -> bool:
-    """`newPassword2` and `auth_token_v2` are variables more often than values."""
-    if not value.isidentifier() or re.search(r"\d\d", value):
-        return False
-    return any(kind_of(word) for word in words_of(value) if len(word) > 3)
 
 
 def _outlandish(value: str) -> bool:

@@ -5,12 +5,15 @@ from functools import lru_cache
 
 from codeeraser.scan.expressions import expression
 
+# In other languages, as the prefilter sees them.
+LATIN_PASSWORDS = (
+    "passwort contrase.a senha kennwort wachtwoord has.o heslo l.senord salasana jelsz. .ifre "
+    "adgangskode passord lozinka"
+)
 # In every name that `kind_of` accepts, a word ends in one of these.
 KEYWORDS = (
-    "pass passwd password passwort passphrase passcode pw pwd psk contrase.a secret token key "
-    "cred credential auth authorization bearer "
-    "senha clave kennwort passe mdp wachtwoord parola has.o heslo l.senord salasana jelsz. .ifre "
-    "adgangskode passord lozinka"
+    "pass passwd password passphrase passcode pw pwd psk secret token key cred credential auth "
+    f"authorization bearer clave passe mdp parola {LATIN_PASSWORDS}"
 )
 # In scripts without case or word breaks, and in others that the prefilter cannot read.
 OTHER_PASSWORDS = "密码|密碼|口令|パスワード|비밀번호|암호|[Пп]ароль|ПАРОЛЬ|κωδικός|סיסמה|पासवर्ड"

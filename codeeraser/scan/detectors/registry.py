@@ -12,6 +12,7 @@ from codeeraser.scan.detectors import (
     kubernetes,
     prefixed,
     private_keys,
+    prose,
     tables,
 )
 from codeeraser.scan.detectors.names import kind_of
@@ -72,6 +73,7 @@ def _credentials() -> list[Detector]:
         Detector(tables.TRIGGER, in_tables, tables.ENDINGS),
         Detector(key_files.TRIGGER, key_files.find_lone_secret),
         Detector(kubernetes.TRIGGER, kubernetes.find_encoded_credentials),
+        Detector(prose.TRIGGER, prose.find_in_prose),
         Detector(prefixed.TRIGGER, prefixed.find_prefixed_tokens),
         Detector(entropy.TRIGGER, entropy.find_random_strings),
         *(Detector(r.trigger, partial(find_by_pattern, r)) for r in built_in_rules() if r.trigger),
@@ -79,7 +81,7 @@ def _credentials() -> list[Detector]:
 
 
 def _personal() -> list[Detector]:
-    from codeeraser.scan.personal import emails, fields, ip_addresses, labelled, numbers
+    from codeeraser.scan.personal import emails, fields, ip_addresses, labelled, numbers, owners
 
     in_tables = partial(tables.find_in_tables, fields.is_personal, fields.value_under)
     return [
@@ -87,6 +89,7 @@ def _personal() -> list[Detector]:
         Detector(ip_addresses.TRIGGER, ip_addresses.find_public_addresses),
         Detector(numbers.TRIGGER, numbers.find_by_shape),
         Detector(labelled.TRIGGER, labelled.find_labelled),
+        Detector(owners.TRIGGER, owners.find_addresses_with_names),
         Detector(fields.TRIGGER, fields.find_names),
         Detector(tables.TRIGGER, in_tables, tables.ENDINGS),
     ]

@@ -91,7 +91,7 @@ _DELIMITED = expression(
     |%[qQ][({\[](?P<inside>[^\s)}\]]{1,4096}+)[)}\]]""",
     re.VERBOSE,
 )
-_IN_PROSE = expression(r"(?:is:?|\|) +")
+_NEXT_CELL = expression(r"\| +")
 _LIST_ITEM = expression(rf"""{_S}(?:\r\n?|\n){_S}-\ (["']?)([^\s"']{{1,4096}}+)\1(?!\S)""")
 # With § for the name, as in `hidden ? "password" : "text1"`, `"AWS::Api::Key": "…"` and
 # `arn:…:secret:db-Ab12Cd`, and `s3://KEY:SECRET@…`.
@@ -172,9 +172,9 @@ def value_before(text: str, start: int) -> Value | None:
 def _after_space(text: str, start: int, end: int, at: int, file: FileType) -> Value | None:
     if OPENING.match(text, at):
         return quoted_value(text, at) if _takes_quote(text, start, end) else None
-    # `The password is x`, and a row of a table.
+    # A row of a table.
     is_password = file.dialect is Dialect.PROSE and text[start:end].lower() == "password"
-    if is_password and (link := _IN_PROSE.match(text, at)):
+    if is_password and (link := _NEXT_CELL.match(text, at)):
         at = link.end()
         value = quoted_value(text, at) or bare_value(text, start, at, file, paired=False)
         return value and value._replace(certain=False)

@@ -2,7 +2,7 @@
 
 import re
 
-from codeeraser.scan.detectors.names import Kind, means_password, word_set, words_of
+from codeeraser.scan.detectors.names import Kind, kind_of, means_password, word_set, words_of
 from codeeraser.scan.detectors.randomness import (
     JOINED_WORDS,
     is_generated,
@@ -145,6 +145,13 @@ def is_stand_in(value: str) -> bool:
     # `test-token-1` and `password123`, but not `Secret#2291`.
     stock = re.fullmatch(r"([A-Za-z_.:-]+?)[_-]?(?:\d|123\d*)?", value)
     return bool(stock and _STOCK_RUN.fullmatch("".join(words_of(stock[1]))[:40]))
+
+
+def is_another_name(value: str) -> bool:
+    """`newPassword2` and `auth_token_v2` are variables more often than values."""
+    if not value.isidentifier() or re.search(r"\d\d", value):
+        return False
+    return any(kind_of(word) for word in words_of(value) if len(word) > 3)
 
 
 def is_placeholder(value: str) -> bool:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.extents import Value
-from codeeraser.scan.detectors.names import word_set, words_of
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.ties import value_after
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.lines import lines_holding
 from codeeraser.scan.personal.labelled import kinds_named, value_at
+from codeeraser.scan.personal.people import NAME, is_name
 
 _NAMES = (
     "(?:first|last|given|family|middle|maiden|sur|fore|f|l)[ _-]?name|vorname|nachname|pr.nom"
@@ -33,16 +33,6 @@ _OF_A_PERSON = expression(
     r"""(?i)(?<![a-z])(?:e-?mail|phone|mobile|ssn|dob|birth|born|gender)\w{0,12}["']?\s?[:=>]"""
 )
 _RECORD = 200
-_WORD = r"[^\W\d_]{1,24}+(?:['\u2019-][^\W\d_]{1,24}+){0,2}\.?"
-_NAME = expression(rf"{_WORD}(?:,? {_WORD}){{0,4}}")
-_PARTICLES = word_set("de del della di da dos du la le van von der den bin al el y")
-_NOBODY = word_set(
-    "name names first last given family middle full surname nom nombre nome vorname nachname "
-    "doe test tester user admin administrator foo bar baz example sample string none null unknown "
-    "anonymous your my the of and required optional default true false text customer guest team "
-    "support inc ltd llc gmbh corp company address billing shipping contact developers authors "
-    "project foundation software bot service system account field value"
-)
 
 
 def find_names(source: Source, hits: Sequence[int]) -> Iterator[Match]:
@@ -52,7 +42,7 @@ def find_names(source: Source, hits: Sequence[int]) -> Iterator[Match]:
         for field in map(fields.__getitem__, source.rationed(list(fields))):
             value = value_after(text, *field.span(), file)
             if value and not value.quoted and file.dialect is Dialect.PROSE:
-                words = _NAME.match(text, value.start)
+                words = NAME.match(text, value.start)
                 value = value._replace(end=words.end()) if words else None
             if not value or not (value.quoted or file.dialect is not Dialect.CODE):
                 continue
@@ -79,13 +69,5 @@ def _is_in_a_persons_record(text: str, name: Match) -> bool:
 
 
 def _person(text: str, value: Value, *, whole: bool) -> Match | None:
-    name = text[value.start : value.end]
-    words = [word for word in name.split() if word not in _PARTICLES]
-    if len(name) < 2 or not _NAME.fullmatch(name) or _NOBODY.intersection(words_of(name)):
-        return None
-    if not words or any(word[0].islower() for word in words):
-        return None
-    has_case = name.lower() != name.upper()
-    if whole and has_case and len(words) < 2:
-        return None
-    return Match(value.start, value.end, "person-name")
+    is_person = is_name(text[value.start : value.end], whole=whole)
+    return Match(value.start, value.end, "person-name") if is_person else None

@@ -21,6 +21,14 @@ _BEFORE_A_VERSION = expression(
     r"|(?i:\b(?:bump|upgrad|updat|downgrad)\w* (?!.*\b(?:ip|dns|host|address|record)\b).*"
     r"\b(?:from|to) )$"
 )
+# Object identifiers of four numbers: X.500's, and the registered arcs of algorithms and
+# certificates. These are addresses too, so a port or a word of networks wins.
+_OBJECT_IDENTIFIER = expression(
+    r"(?:2\.5\.(?:\d|1\d|2[0-49])|2\.23\.(?:4[23]|13[36]|14[06])|1\.3\.(?:6|14|36|101|13[23]))"
+    r"\.\d++(?![:/]\d)"
+)
+_OF_A_NETWORK = expression(r"(?i)(?<![a-z])(?:ip|host|addr(?:ess)?|from|ping|ssh)\W{1,5}$|//$|@$")
+_NAMES_AN_OBJECT = expression(r"(?i:(?<![a-z])oids?|object.?id\w*)(?![a-z])|[a-z]O(?:id|ID)")
 # SVG's path data leaves out the space between numbers wherever a point can part them.
 _PATH_DATA = expression(r"[MmLlHhVvCcSsQqTtAaZz\d\s.,e-]*")
 _PATH_SIGNS = expression(r"\d[MmLlHhVvCcSsQqTtAaZz][\d.-]|\d-\.\d|[ ,]\.\d")
@@ -53,5 +61,9 @@ def _is_other_number(text: str, start: int, end: int) -> bool:
         return True
     if ":" in text[start:end]:
         return False
+    if _OBJECT_IDENTIFIER.match(text, start) and not _OF_A_NETWORK.search(before):
+        return True
+    if text.startswith(("1.", "2."), start) and _NAMES_AN_OBJECT.search(before):
+        return True
     left, right = _PATH_DATA.match(before[::-1]), _PATH_DATA.match(text, end, end + _NEAR)
     return bool(left and right and _PATH_SIGNS.search(left[0][::-1] + text[start:end] + right[0]))

@@ -22,12 +22,14 @@ DATE = (
 )
 _PHONE = r"\+?\(?\d(?:(?:[ ./-]| ?\(|\)[ .-]?)?\d){6,15}"
 _ID = r"[A-Z]{0,6}[ -]?\d(?:[ .-]?\d|[A-Z]){4,19}(?:[ -][A-Z](?![a-z]))?"
-_PLACE = r"[^\W_a-z][\w'.-]{0,24}+"
+# A point after a whole word ends the sentence.
+_REST_OF_PLACE = r"(?:[\w'-]|\.(?=[\w,])|(?<!\w{4})\.(?= \w)){0,24}+"
+_PLACE = rf"[^\W_a-z]{_REST_OF_PLACE}"
 _STREET_WORD = r"(?i:stra(?:ss|ß)e|str\.|weg|platz|gasse|allee|straat|laan|gatan|vägen|vej|gade)"
 _ADDRESS = (
     # 12 High Street, Flat 3, Leeds; 4 rue Gambetta; Lindenweg 7; Calle Mayor 18
     rf"(?:\d{{1,6}}[A-Za-z]?,? (?:(?:rue|avenue|boulevard|chemin|place|de|du|des|la) ){{0,3}}"
-    rf"(?:\d{{1,3}}[a-z]{{2}} )?[^\W\d_a-z][\w'.-]{{0,24}}+(?: (?:{_PLACE}|de|la|of)){{1,6}}"
+    rf"(?:\d{{1,3}}[a-z]{{2}} )?[^\W\d_a-z]{_REST_OF_PLACE}(?: (?:{_PLACE}|de|la|of)){{1,6}}"
     rf"|\d{{1,4}},? (?:rue|avenue|boulevard) {_PLACE}"
     rf"|[^\W\d][\w. -]{{1,30}}?{_STREET_WORD} \d{{1,4}}[a-z]?"
     rf"|(?:Calle|Avenida|Av\.|Rua|Via|Viale|Piazza|ul\.) [^\d\r\n\"]{{3,40}}\d{{1,5}})"
