@@ -278,16 +278,15 @@ class ScrubResult(Record, frozen=True, kw_only=True):
     # How many of those are copies of a value, on which no rule fired.
     copies: int
     canaries: int
-    # What the columns beside the text still hold: by field, then by rule.
+    # Always empty, since every column is scrubbed.
     kept: dict[str, dict[str, int]]
     # Code that parsed, and no longer does.
     unparsed: list[str]
-    # Files that could be data sets, but have no known layout and were scrubbed as plain text.
+    # JSON and CSV files that are no data sets, and were scrubbed as ordinary files.
     without_rows: list[str]
     # These are not in the copy.
     skipped: list[Skipped]
-    # 1 if a credential is among those kept.
-    exit_code: Literal[0, 1]
+    exit_code: Literal[0]
 
 
 class CanaryLevel(Record, frozen=True, kw_only=True):

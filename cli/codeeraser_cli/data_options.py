@@ -15,7 +15,7 @@ def field_option() -> Callable[[F], F]:
         metavar="NAME",
         multiple=True,
         callback=lambda _context, _option, names: names or None,
-        help="The field with a row's text. Repeated, the fields are joined in that order.",
+        help="Read only this field of a row. Repeated, the fields are joined in that order.",
     )
 
 

@@ -17,6 +17,7 @@ from codeeraser.inputs.scope import Scope as Scope
 from codeeraser.inputs.scope import list_scope
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.canaries import Canaries
+from codeeraser.scan.data.marking import with_data_sets
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import BINARY, LINK_LOOP, LINK_OUT, Entry, path_in
 from codeeraser.scan.files import name_of
@@ -58,8 +59,11 @@ def scan_paths(
     seen, canaries = set[Skipped](), Canaries(load_key(settings.root, must_last=False))
     named = set() if from_hook else set(map(name_of, paths))
     known = {item for item in items if clean and isinstance(item, Entry) and item in clean}
-    new, search = [item for item in items if item not in known], Search(settings.rules, personal)
-    for result in chain(known, scan_entries(new, search, settings.jobs, progress)):
+    new = list(with_data_sets([item for item in items if item not in known], settings.field))
+    by_rows = {item.path for item in new if isinstance(item, Entry) and item.fields is not None}
+    search = Search(settings.rules, personal)
+    unread = (entry._replace(clean=True) for entry in known)
+    for result in chain(unread, scan_entries(new, search, settings.jobs, progress)):
         if clean and isinstance(result, Entry):
             clean.add(result)
         if isinstance(result, Document) and any(f.value in canaries for f in result.findings):
@@ -70,10 +74,12 @@ def scan_paths(
                 yield item
             elif item not in seen:
                 seen.add(item)
-                yield _asked_for(item) if item.path in named else item
+                yield _asked_for(item, by_rows) if item.path in named else item
 
 
-def _asked_for(item: Skipped) -> Skipped:
+def _asked_for(item: Skipped, by_rows: set[str]) -> Skipped:
+    if item.path in by_rows:
+        return replace(item, failed=True)
     if item.reason not in _NEXT_STEPS or (item.reason == BINARY and holds_no_text(item.path)):
         return item
     return Skipped(item.path, f"{item.reason}; {_NEXT_STEPS[item.reason]}", failed=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from codeeraser.scan.entries import Entry
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.versions import find_commit
@@ -23,7 +24,7 @@ class Tally:
             self._skipped[result.reason] += 1
         elif result.repository:
             self.repositories.add(result.repository)
-            self._versions += 1
+            self._versions += isinstance(result, Entry) or not result.row
         else:
             self._files.add(result.path)
 

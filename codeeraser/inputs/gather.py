@@ -14,7 +14,6 @@ from codeeraser.inputs.collect import Scope, collect
 from codeeraser.inputs.coverage import Tally
 from codeeraser.inputs.sources import Sightings
 from codeeraser.scan.copies import Copies
-from codeeraser.scan.data.forms import PLAIN_JSON
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.git import SHALLOW
 from codeeraser.scan.masks import Masker
@@ -76,11 +75,6 @@ def gather(
             documents.append(item)
         elif Path(item.path).resolve() not in no_code:
             code.append(item.text)
-    for path in sorted({d.path for d in documents if not (d.row or d.commit)}):
-        if path.lower().endswith(PLAIN_JSON + (".json",) * bool(settings.data)):
-            progress.say(
-                f"{path} is read as it is written. If it is a data set, name it in --data."
-            )
     documents += [with_others_hidden(request, scanner) for request in requests]
     if requests:
         documents, skipped = _masked(documents, skipped, scanner)

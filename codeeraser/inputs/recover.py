@@ -12,7 +12,8 @@ from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.gather import Gathered, with_others_hidden
-from codeeraser.scan.contents import find_blob
+from codeeraser.scan.contents import blob_entry, find_blob
+from codeeraser.scan.data.marking import as_data_set
 from codeeraser.scan.data.texts import in_row, read_texts, scan_row
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import LARGEST_FILE, Entry, shown_path
@@ -75,7 +76,7 @@ class _Reader:
         self._state, self._key = settings.state.resolve(), key
         self._numbers = {source.row for trace in traces.values() for source in trace.sources}
         self._fingerprints = traces.keys()
-        self._rows = cache(self._read_rows)
+        self._rows, self._blobs = cache(self._read_rows), cache(blob_entry)
         self.scanner = Scanner(settings.rules)
         self._requests = lru_cache(maxsize=4)(_requests)
 
@@ -98,8 +99,9 @@ class _Reader:
             yield from self._requests(path)
             return
         if source.row:
-            rows = self._rows(path, source.fields)
-            yield from (*rows.get(source.row, ()), *rows.get(fingerprint, ()))
+            for entry in self._data_sets(source, path):
+                rows = self._rows(entry, source.fields)
+                yield from (*rows.get(source.row, ()), *rows.get(fingerprint, ()))
             return
         if source.blob and source.repository:
             data = find_blob(self._located(source.repository), source.blob)
@@ -109,10 +111,18 @@ class _Reader:
         if text := decode(_contents(path)):
             yield Document(shown_path(path), SecretText(text), ())
 
-    def _read_rows(self, path: Path, fields: tuple[str, ...]) -> dict[int | str, list[Document]]:
+    def _data_sets(self, source: Source, path: Path) -> Iterator[Entry]:
+        """The version that the secret was seen in, and then today's."""
+        top, shown = self._located(source.repository or ""), shown_path(path)
+        if source.blob and source.repository and (entry := self._blobs(top, source.blob, shown)):
+            yield entry._replace(commit=source.commit)
+        if path.is_file():
+            yield Entry(shown, path.stat().st_size)
+
+    def _read_rows(self, entry: Entry, fields: tuple[str, ...]) -> dict[int | str, list[Document]]:
         """By number and, since rows can be shuffled, by the traced secrets in them."""
         rows: dict[int | str, list[Document]] = {}
-        for text in read_texts(Entry(shown_path(path), 0, fields=fields)) if path.is_file() else ():
+        for text in read_texts(as_data_set(entry, fields)):
             if isinstance(text, Document) and text.row:
                 found = scan_row(text, self.scanner, personal=True)
                 names = {self._key.fingerprint(finding.value) for finding in found.findings}

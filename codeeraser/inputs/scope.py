@@ -7,7 +7,7 @@ from pathlib import Path
 
 from codeeraser.core.settings import Settings
 from codeeraser.scan.checkouts import list_absent
-from codeeraser.scan.data.marking import with_data_sets
+from codeeraser.scan.data.marking import with_declared
 from codeeraser.scan.entries import Entry, exclusion, real_path
 from codeeraser.scan.files import clones_below, list_files
 from codeeraser.scan.git import list_history, list_pushed, list_staged, repository_of
@@ -27,16 +27,16 @@ def list_scope(
 ) -> list[Entry | Skipped]:
     excluded = exclusion(settings.exclude, settings.root)
     if isinstance(scope, Push):
-        return list_pushed(paths, excluded, scope)
+        return list(with_declared(list_pushed(paths, excluded, scope), (), settings))
     if scope is Scope.STAGED:
-        return list_staged(paths, excluded)
+        return list(with_declared(list_staged(paths, excluded), (), settings))
     paths = paths or [Path()]
     items = _files_and_history(paths, settings, scope, excluded)
     if settings.findings is not None:
         from codeeraser.scan.imported.entries import with_imported
 
         items = with_imported(items, settings.findings, paths, settings.root, excluded)
-    return list(with_data_sets(items, () if from_hook else paths, settings))
+    return list(with_declared(items, () if from_hook else paths, settings))
 
 
 def _files_and_history(

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -18,12 +19,12 @@ from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import cannot_write
 from codeeraser.scan.canaries import MOST_CANARIES, Canary
-from codeeraser.scan.data.forms import ENDINGS, PLAIN_JSON
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import Entry, real_path
 from codeeraser.scan.files import name_of
+from codeeraser.scan.filetypes import data_ending
 from codeeraser.scan.pool import in_order
-from codeeraser.scan.records import Category, Skipped
+from codeeraser.scan.records import Skipped
 from codeeraser.scan.workers import batches, tracked, weight
 from codeeraser.scrub.copying import Copier, Tally, Task
 from codeeraser.scrub.known import Known
@@ -85,10 +86,14 @@ def _require_fit(source: Path, out: Path, entries: Sequence[Entry], settings: Se
     _require_new(out)
     if real_path(out).is_relative_to(real_path(source)):
         raise CodeEraserError(f"{out} lies inside the source. Name a place outside it for --out.")
-    if settings.field and all(entry.fields is None for entry in entries):
-        raise CodeEraserError("--field is given, but the source has no data file. Check both.")
-    endings = [{e for e in ENDINGS if p.name.lower().endswith(e)} for p in (source, out)]
-    if endings[0] and endings[1] - endings[0]:
+    if settings.field and not any(entry.fields for entry in entries):
+        raise CodeEraserError(
+            "No data file of the source has text under every --field in its first rows. Check the "
+            "names, or leave --field out to scrub every field."
+        )
+    # JSON and JSON Lines go by each other's names.
+    own, new = (re.sub(r"\.(?:ndjson|jsonl)", ".json", data_ending(p.name)) for p in (source, out))
+    if own and new and own != new:
         raise CodeEraserError(
             f"The copy has the source's form, which {out} is not named for. Rename it."
         )
@@ -134,20 +139,14 @@ def _result(
     if tally.fixed:
         path, row = tally.fixed[0]
         raise CodeEraserError(
-            f"{renamed(path, known, scanner)}: row {row}: a secret stands in a key, or in a "
-            "message's role, type, number or bytes, where it cannot be replaced; mend or remove "
-            "the row. Nothing was scrubbed."
+            f"{renamed(path, known, scanner)}: row {row}: a secret stands in the name of a column "
+            "or of a struct's field; rename it. Nothing was scrubbed."
         )
     left_out = [results.Skipped(renamed(s.path, known, scanner), s.reason) for s in skipped]
     if not tally.files:
         why = f" ({left_out[0].path}: {left_out[0].reason})" if left_out else ""
         raise CodeEraserError(f"The source has no text to scrub{why}. Name code or a data set.")
-    personal = {name for name, rule in scanner.rules.items() if rule.category is Category.PERSONAL}
-    kept: dict[str, dict[str, int]] = {}
-    for (field, rule), number in tally.kept.most_common():
-        kept.setdefault(field, {})[rule] = number
-    endings = PLAIN_JSON + (".json",) * (len(entries) == 1)
-    unsplit = (e.path for e in entries if e.fields is None and e.path.lower().endswith(endings))
+    unsplit = (e.path for e in entries if e.fields is None and data_ending(e.path))
     return results.ScrubResult(
         schema=1,
         out=str(out),
@@ -156,12 +155,12 @@ def _result(
         replaced=dict(tally.replaced.most_common()),
         copies=tally.copies,
         canaries=canaries,
-        kept=kept,
+        kept={},
         unparsed=[
             renamed(path, known, scanner) + (f", row {row}" if row else "")
             for path, row in tally.broken
         ],
         without_rows=[renamed(path, known, scanner) for path in unsplit],
         skipped=left_out,
-        exit_code=1 if any(rule not in personal for _, rule in tally.kept) else 0,
+        exit_code=0,
     )

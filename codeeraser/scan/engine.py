@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText
@@ -11,7 +12,9 @@ from codeeraser.scan.comments import allowed_lines
 from codeeraser.scan.detectors.patterns import find_by_users_pattern
 from codeeraser.scan.detectors.registry import detectors
 from codeeraser.scan.detectors.source import Match, Source
+from codeeraser.scan.embedded import embedded_texts
 from codeeraser.scan.encoded_text import decoded
+from codeeraser.scan.expressions import expression
 from codeeraser.scan.gitleaks import read_gitleaks
 from codeeraser.scan.lines import LineIndex
 from codeeraser.scan.mapped import Mapped
@@ -19,11 +22,14 @@ from codeeraser.scan.overlaps import apart
 from codeeraser.scan.records import IMPORTED_RULE, Category, Confidence, Document, Finding
 from codeeraser.scan.requested.values import requests_in
 from codeeraser.scan.rules import context_rules, format_rules, users_rules
-from codeeraser.scan.spans import Span
+from codeeraser.scan.spans import Span, merged, overlapping
 
 MOST_ON_A_LINE = {Category.CREDENTIAL: 1_000, Category.PERSONAL: 10_000}
 # Decoded text is full of random strings that nobody wrote there.
 _NOT_WHEN_DECODED = ("high-entropy-string", "prefixed-token")
+# How deep text inside text is unwrapped. At this depth a quote takes 255 backslashes.
+_DEEPEST = 8
+_ENDS_A_VALUE = expression(r'\\[nrt"]')
 
 
 class Scanner:
@@ -61,7 +67,7 @@ class Scanner:
         matches = self._matches(source, categories)
         cells = list(notebooks.cells(text)) if path.lower().endswith(".ipynb") else []
         for name, mapped in (part for cell in cells for part in cell.parts):
-            matches += self._inside(source, mapped, name, categories, decode=True)
+            matches += self._inside(source, mapped, name, categories, _DEEPEST)
         matches += [Match(*span, IMPORTED_RULE) for span in imported]
         findings = tuple(self._findings(source, matches, cells)) if matches else ()
         document = Document(path, SecretText(text), findings, source.overflowed, source.hurried)
@@ -70,7 +76,7 @@ class Scanner:
         return document
 
     def _matches(
-        self, source: Source, categories: Sequence[Category], *, decode: bool = True
+        self, source: Source, categories: Sequence[Category], depth: int = _DEEPEST
     ) -> list[Match]:
         matches: list[Match] = []
         for rule in self._users_rules:
@@ -86,24 +92,39 @@ class Scanner:
                 from codeeraser.scan.personal.owners import find_owners
 
                 matches += [*source.run(find_owners(source, matches), MOST_ON_A_LINE[category])]
-            if decode and (aimed.base64 or aimed.escapes):
+            if depth and (aimed.base64 or aimed.escapes):
                 mapped = decoded(source.text, aimed.base64, aimed.escapes)
-                inside = self._inside(source, mapped, "", categories, decode=False)
+                inside = self._inside(source, mapped, "", categories, 0)
                 matches += (match for match in inside if match.rule not in _NOT_WHEN_DECODED)
-        return matches
+        return self._with_embedded(source, matches, categories, depth) if depth else matches
+
+    def _with_embedded(
+        self, source: Source, matches: list[Match], categories: Sequence[Category], depth: int
+    ) -> list[Match]:
+        """Where a value ends inside a string is told from the string's text, not its escapes."""
+        spans, inside = list[Span](), list[Match]()
+        for span, mapped in embedded_texts(source):
+            spans.append(span)
+            inside += self._inside(source, mapped, "", categories, depth - 1)
+        found = merged(match[:2] for match in inside if match.sure)
+
+        def is_superseded(match: Match) -> bool:
+            string = overlapping(spans, match[:2])
+            first = match.start if match.lead is None else min(match.lead, match.start)
+            if not string or first < string[0] or match.end > string[1] or match[:2] == string:
+                return False
+            other = overlapping(found, match[:2])
+            overruns = _ENDS_A_VALUE.search(source.text, match.start, match.end + 1)
+            return other != match[:2] and bool(other or overruns)
+
+        return [*filterfalse(is_superseded, matches), *inside] if spans else matches
 
     def _inside(
-        self,
-        outer: Source,
-        mapped: Mapped,
-        name: str,
-        categories: Sequence[Category],
-        *,
-        decode: bool,
+        self, outer: Source, mapped: Mapped, name: str, categories: Sequence[Category], depth: int
     ) -> Iterator[Match]:
         """The matches in a decoded copy, with their spans on the text as it is written."""
         inner = Source(mapped.text, name)
-        for match in self._matches(inner, categories, decode=decode) if inner.text else ():
+        for match in self._matches(inner, categories, depth) if inner.text else ():
             start, end = mapped.written(match.start, match.end)
             if start < end:
                 yield match._replace(start=start, end=end, lead=None, decoded=True)

@@ -29,10 +29,12 @@ class Entry(NamedTuple):
     keep: bool = False
     # Where another scanner found secrets in its text.
     imported: tuple[Span, ...] = ()
-    # In a result: parsing ran out of time, so another scan could find more.
-    hurried: bool = False
-    # Set for a data set, which is read by rows: those fields, or with none the usual ones.
+    # In a result: it has no finding, and another scan would find none.
+    clean: bool = False
+    # Set for a data set, which is read by rows: those fields, or with none all of them.
     fields: tuple[str, ...] | None = None
+    # It is meant to be a data set, so a broken row is an error and not just more text.
+    strict: bool = False
 
 
 def shown_path(path: str | Path) -> str:

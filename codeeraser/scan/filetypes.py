@@ -79,6 +79,12 @@ _NO_TEXT = (
     "fbx glb blend safetensors gguf onnx pt pth ckpt tflite bin exe dll so dylib o a wasm"
 )
 _NO_TEXT_ENDINGS = tuple(f".{ending}" for ending in _NO_TEXT.split())
+_COMPRESSED = ("", ".gz", ".zst", ".zstd")
+# Files that may be data sets. The plain ones can be read as ordinary files too.
+PLAIN_DATA_ENDINGS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
+CSV_ENDINGS = tuple(ending + more for ending in (".csv", ".tsv") for more in _COMPRESSED)
+TABLE_ENDINGS = (".parquet", ".arrow")
+DATA_ENDINGS = (*(e + more for e in PLAIN_DATA_ENDINGS for more in _COMPRESSED), *TABLE_ENDINGS)
 _INTERPRETER = re.compile(r"#!.{0,60}?\b(python|node|ruby|php|(?:ba|z|k|da)?sh)[\d.]*\b")
 _INTERPRETED = {"python": "py", "node": "js", "ruby": "rb", "php": "php"}
 
@@ -95,6 +101,12 @@ def file_type(path: str, text: str) -> FileType:
         return found._replace(lock_file=True)
     is_translation = _names_translations(f"{folder}/") or _names_translations(name)
     return found._replace(translation=True) if is_translation else found
+
+
+def data_ending(path: str) -> str:
+    """The ending that lets a file be a data set, if it has one."""
+    name = path.lower()
+    return next(filter(name.endswith, DATA_ENDINGS)) if name.endswith(DATA_ENDINGS) else ""
 
 
 def holds_no_text(path: str) -> bool:

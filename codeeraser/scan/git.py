@@ -1,11 +1,13 @@
 """Reading the index and the history, with plumbing commands only."""
 
+import errno
 import os
 import subprocess
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.scan.entries import (
@@ -18,7 +20,7 @@ from codeeraser.scan.entries import (
     shown_path,
     too_large,
 )
-from codeeraser.scan.filetypes import file_type
+from codeeraser.scan.filetypes import data_ending, file_type
 from codeeraser.scan.pushes import Push
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.text import HEAD_BYTES, is_binary
@@ -170,6 +172,15 @@ def read_blobs(entries: Sequence[Entry]) -> Iterator[bytes | Skipped]:
         at += entry.size + 1
 
 
+@contextmanager
+def streamed_blob(top: str, blob: str) -> Iterator[Any]:
+    """For a blob of any size, which is read to its end."""
+    with _cat(top, blob) as process:
+        yield process.stdout
+    if process.returncode:
+        raise OSError(errno.EIO, "`git cat-file` failed; run `git fsck` to see why")
+
+
 def blob_size(top: str, blob: str) -> int | None:
     """None if the repository has no such blob or commit."""
     found = git(top, "cat-file", "--batch-check", feed=lines([blob])).split()
@@ -208,9 +219,13 @@ def _variables() -> dict[str, str]:
 
 
 def _head(top: str, blob: str) -> bytes:
-    command = [*_GIT, "-C", top, "cat-file", "blob", blob]
-    with subprocess.Popen(command, stdout=PIPE, stderr=DEVNULL, env=_variables()) as process:
+    with _cat(top, blob) as process:
         return process.stdout.read(HEAD_BYTES) if process.stdout else b""
+
+
+def _cat(top: str, blob: str) -> "subprocess.Popen[bytes]":
+    command = [*_GIT, "-C", top, "cat-file", "blob", blob]
+    return subprocess.Popen(command, stdout=PIPE, stderr=DEVNULL, env=_variables())
 
 
 def by_repository(paths: Sequence[Path], option: str) -> dict[str, list[str]]:
@@ -251,7 +266,7 @@ def entries_of(
     wanted: dict[Hashable, Entry] = {}
     for commit, mode, blob, name, _ in changes:
         # An old blob is read once, unless a new name changes how it is read.
-        identity = (blob, file_type(name, "")) if commit else name
+        identity = (blob, file_type(name, ""), data_ending(name)) if commit else name
         if identity in wanted or mode == _DELETED:
             continue
         path = shown_path(f"{top}/{name}")
@@ -265,7 +280,7 @@ def entries_of(
     for entry, size in zip(wanted.values(), sizes, strict=True):
         if not size.isdigit():
             items.append(Skipped(entry.path, "unmerged, or missing from this clone", failed=True))
-        elif int(size) > LARGEST_FILE:
+        elif int(size) > LARGEST_FILE and not data_ending(entry.path):
             binary = is_binary(_head(top, str(entry.blob)))
             items.append(Skipped(entry.path, BINARY) if binary else too_large(entry.path))
         else:

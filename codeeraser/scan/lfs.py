@@ -1,15 +1,18 @@
 """Following a Git LFS pointer into the repository's own store. It takes no git-lfs."""
 
 import hashlib
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from codeeraser.scan.entries import BINARY, Entry, read_files, real_path
+from codeeraser.scan.entries import BINARY, LARGEST_FILE, Entry, read_files, real_path
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.filetypes import holds_no_text
 from codeeraser.scan.git import GitError, git_text, repository_of
 from codeeraser.scan.records import Skipped
+from codeeraser.scan.text import HEAD_BYTES, is_binary
 
-_LONGEST_POINTER = 1024
+LONGEST_POINTER = 1024
 _POINTER = expression(
     r"version https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n"
     r"(?:ext-\d-\w+ sha256:[0-9a-f]{64}\r?\n)*"
@@ -24,22 +27,28 @@ class LfsObjects:
 
     def follow(self, entry: Entry, data: bytes) -> bytes | Skipped:
         """What `data` points to, or `data` itself if it is no pointer."""
+        found = self.locate(entry, data)
+        if isinstance(found, Entry):
+            read = next(read_files([found]))
+            return replace(read, path=entry.path) if isinstance(read, Skipped) else read
+        return found or data
+
+    def locate(self, entry: Entry, data: bytes) -> Entry | Skipped | None:
+        """The file that `data` points to, or None if it is no pointer."""
         pointer = (
-            _POINTER.fullmatch(data.decode("latin-1")) if len(data) < _LONGEST_POINTER else None
+            _POINTER.fullmatch(data.decode("latin-1")) if len(data) < LONGEST_POINTER else None
         )
         if pointer is None:
-            return data
+            return None
         oid, size = pointer[1], int(pointer[2])
         top = Path(entry.repository) if entry.repository else repository_of(real_path(entry.path))
         try:
-            found = _read(self._store(top) / oid[:2] / oid[2:4] / oid, size) if top else None
+            file = self._store(top) / oid[:2] / oid[2:4] / oid if top else None
+            if file and _is_whole(file, size, oid):
+                return Entry(str(file), size)
             reason = _MISSING
         except GitError as error:
-            found, reason = None, error.reason
-        if isinstance(found, Skipped):
-            return Skipped(entry.path, found.reason, found.failed)
-        if found is not None and hashlib.sha256(found).hexdigest() == oid:
-            return found
+            reason = error.reason
         if holds_no_text(entry.path):
             return Skipped(entry.path, BINARY)
         return Skipped(entry.path, reason, failed=True)
@@ -52,9 +61,12 @@ class LfsObjects:
         return self._stores[top]
 
 
-def _read(file: Path, size: int) -> bytes | Skipped | None:
-    try:
-        is_whole = file.is_file() and file.stat().st_size == size
-    except OSError:
-        return None
-    return next(read_files([Entry(str(file), size)])) if is_whole else None
+def _is_whole(file: Path, size: int, oid: str) -> bool:
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size == size:
+            with file.open("rb") as stream:
+                # Weights can have many gigabytes, and are never read.
+                if size > LARGEST_FILE and is_binary(stream.peek(HEAD_BYTES)):
+                    return True
+                return hashlib.file_digest(stream, "sha256").hexdigest() == oid
+    return False

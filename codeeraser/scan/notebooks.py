@@ -1,16 +1,15 @@
 """A Jupyter notebook's cells, each as the text that its author or reader sees."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from codeeraser.scan.embedded import JSON_ESCAPE, unescaped
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.mapped import Mapped
 from codeeraser.scan.spans import Span
 
 _TOKEN = expression(r'"((?:[^"\\]++|\\.)*+)"(\s*+:)?|[\[\]{}]')
-_ESCAPE = expression(r'\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]')
 _LANGUAGE = expression(r'"file_extension":\s*"(\.\w{1,10})"')
 _MAGIC = expression(r"%%(bash|sh|sql|javascript)\b|%%writefile (?:-a )?(\S+)")
 _OUTPUTS = ("text", "traceback", "evalue", "text/plain", "text/html", "text/markdown")
@@ -45,7 +44,7 @@ def cells(text: str) -> Iterator[Cell]:
             if in_cells and key[0] == "cell_type":
                 kind = token[1]
             elif in_cells and key[0] in ("source", *_OUTPUTS):
-                texts[key].add_unescaped(text, token.span(1), _ESCAPE, _character)
+                texts[key].add_unescaped(text, token.span(1), JSON_ESCAPE, unescaped)
         elif token[0] in "[{":
             keys.append(key)
             start = token.start() if in_cells and len(keys) == 3 else start
@@ -72,12 +71,3 @@ def language_of(source: str, code: str) -> str:
     if not (magic := _MAGIC.match(source)):
         return code
     return magic[2] or f"cell.{magic[1].replace('javascript', 'js')}"
-
-
-def _character(escape: str) -> str:
-    """A lone surrogate becomes a question mark."""
-    try:
-        character: str = json.loads(f'"{escape}"')
-    except ValueError:
-        return escape
-    return character.encode(errors="replace").decode()

@@ -70,6 +70,8 @@ class Part:
     value: str
     # Its name, if the text leaves that out and it could mark the value as a secret.
     label: str = ""
+    # `value` is the string as JSON writes it, without the quotes.
+    escaped: bool = False
 
 
 class Turn(NamedTuple):
@@ -81,7 +83,7 @@ class Turn(NamedTuple):
 class Row:
     """Where in a data set a document's text is from."""
 
-    # From 1: the line in JSON Lines, and in CSV the header is the first.
+    # From 1: the line in JSON Lines, the place in an array, the row as a spreadsheet shows it.
     number: int
     # The file that the text was taken from, if the row names one.
     name: str = ""
@@ -90,12 +92,8 @@ class Row:
     turns: tuple[Turn, ...] = ()
     # False for the columns beside the text, and for what there is of a broken row.
     trained: bool = False
-    # The spans, in order, of what cannot be written anew: keys, and a message's role and numbers.
-    fixed: tuple[tuple[int, int], ...] = ()
-
-    def is_fixed(self, start: int, end: int) -> bool:
-        after = bisect_right(self.fixed, start, key=lambda span: span[1])
-        return after < len(self.fixed) and self.fixed[after][0] < end
+    # The keys that the text shows, since a key can be a secret too.
+    names: tuple[Part, ...] = ()
 
     def part_at(self, offset: int) -> Part | None:
         after = bisect_right(self.parts, offset, key=lambda part: part.span[1])

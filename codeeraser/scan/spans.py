@@ -1,6 +1,7 @@
 """Stretches of text, by offset."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 
 Span = tuple[int, int]
 
@@ -14,3 +15,9 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             apart.append((start, end))
     return apart
+
+
+def overlapping(spans: Sequence[Span], span: Span) -> Span | None:
+    """The first that shares a character with `span`. They are in order and apart."""
+    at = bisect_right(spans, span[0], key=lambda one: one[1])
+    return spans[at] if at < len(spans) and spans[at][0] < span[1] else None

@@ -1,18 +1,17 @@
 """Reading and scanning many entries, in order."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from heapq import nsmallest
+from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeVar
 from zlib import crc32
 
 from codeeraser.core.progress import Progress
-from codeeraser.scan.contents import read_entries
+from codeeraser.scan.contents import BYTES_PER_FILE, in_batches, read_entries
 from codeeraser.scan.data.chunks import Chunk
 from codeeraser.scan.data.forms import read_chunks
-from codeeraser.scan.data.texts import scan_row, texts_of
+from codeeraser.scan.data.texts import from_entry, scan_row, texts_of
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import BINARY, Entry
 from codeeraser.scan.pool import in_order
@@ -22,18 +21,15 @@ from codeeraser.scan.text import decode
 T = TypeVar("T")
 R = TypeVar("R")
 
-_BATCH_BYTES = 2 << 20
-# Opening a file costs about as much as scanning this many bytes.
-_BYTES_PER_FILE = 4096
 # What it takes to repay a progress bar.
 _WORTH_SHOWING = 64 << 20
 # Of the rows without findings, so many are kept where text is wanted.
 _KEPT_ROWS = 1000
-# A wrong --field makes every row a bad one.
+# A wrong form makes every row a bad one.
 MOST_BAD_ROWS = 20
 
 # A file without findings comes back as the entry it was, so that its text is not sent around.
-# So does every data file, before the documents of its rows.
+# So does every data file, after the documents of its rows.
 Result = Document | Skipped | Entry
 # Some files, or some rows of one.
 Batch = list[Entry] | Chunk
@@ -54,23 +50,34 @@ def scan_entries(
     entries = [item for item in items if isinstance(item, Entry)]
     Scanner(search.rules)  # compiled once, for every forked worker
     done = in_order(partial(_scan_batch, search=search), batches(entries), weight(entries), jobs)
-    kept, bad_rows = list[Document](), Counter[str]()
-    for batch, found in tracked(done, weight(entries), progress, "Scanning", weight):
-        if not isinstance(batch, Chunk):
-            yield from found
-            continue
-        for result in found:
-            if isinstance(result, Document) and not (result.findings or result.incomplete):
-                kept.append(result)
-                continue
-            bad_rows[result.path] += isinstance(result, Skipped)
-            if not isinstance(result, Skipped) or bad_rows[result.path] <= MOST_BAD_ROWS:
-                yield result
-        kept = _sample(kept) if len(kept) > 4 * _KEPT_ROWS else kept
+    kept, scanned = list[Document](), tracked(done, weight(entries), progress, "Scanning", weight)
+    for entry, own in groupby(scanned, lambda pair: data_set_of(pair[0])):
+        results = (result for _, found in own for result in found)
+        yield from _of_rows(entry, results, kept) if entry else results
     yield from _sample(kept)
-    for path, count in bad_rows.items():
-        if count > MOST_BAD_ROWS:
-            yield Skipped(path, f"{count - MOST_BAD_ROWS:,} more bad rows", failed=True)
+
+
+def _of_rows(entry: Entry, results: Iterable[Result], kept: list[Document]) -> Iterator[Result]:
+    """The rows without findings go into `kept`."""
+    bad_rows, failed, clean = 0, False, True
+    for result in results:
+        clean = False
+        if isinstance(result, Skipped):
+            bad_rows, failed = bad_rows + 1, failed or result.failed
+            yield from [result] if bad_rows <= MOST_BAD_ROWS else ()
+        elif isinstance(result, Document) and (result.findings or result.incomplete):
+            yield result
+        elif isinstance(result, Document) and entry.keep:
+            kept.append(result)
+            if len(kept) > 4 * _KEPT_ROWS:
+                kept[:] = _sample(kept)
+    if bad_rows > MOST_BAD_ROWS:
+        yield Skipped(entry.path, f"{bad_rows - MOST_BAD_ROWS:,} more bad rows", failed)
+    yield entry._replace(clean=clean)
+
+
+def data_set_of(batch: Batch) -> Entry | None:
+    return batch.entry if isinstance(batch, Chunk) else None
 
 
 def tracked(
@@ -97,40 +104,20 @@ def scan_bytes(data: bytes, entry: Entry, scanner: Scanner, *, personal: bool) -
         return Skipped(entry.path, BINARY)
     document = scanner.scan_text(text, entry.path, personal=personal, imported=entry.imported)
     if not (document.findings or document.incomplete or entry.keep):
-        return entry._replace(hurried=document.hurried)
-    findings = document.findings
-    if entry.commit:
-        findings = tuple(replace(finding, commit=entry.commit) for finding in findings)
-    return replace(
-        document,
-        findings=findings,
-        commit=entry.commit,
-        blob=entry.blob,
-        repository=entry.repository,
-    )
+        return entry._replace(clean=not document.hurried)
+    return from_entry(document, entry) if entry.blob else document
 
 
 def batches(entries: Iterable[Entry]) -> Iterator[Batch]:
-    batch: list[Entry] = []
-    size = 0
-    for entry in entries:
-        is_full = size + entry.size > _BATCH_BYTES or entry.fields is not None
-        if batch and (is_full or entry.repository != batch[0].repository):
-            yield batch
-            batch, size = [], 0
-        if entry.fields is None:
-            batch.append(entry)
-            size += entry.size + _BYTES_PER_FILE
-        else:
-            yield from read_chunks(entry)
-    if batch:
-        yield batch
+    for by_rows, own in groupby(entries, lambda entry: entry.fields is not None):
+        run = list(own)
+        yield from chain.from_iterable(map(read_chunks, run)) if by_rows else in_batches(run)
 
 
 def weight(batch: Batch) -> int:
     if isinstance(batch, Chunk):
         return batch.size
-    return sum(entry.size + _BYTES_PER_FILE * (entry.fields is None) for entry in batch)
+    return sum(entry.size + BYTES_PER_FILE * (entry.fields is None) for entry in batch)
 
 
 def _scan_batch(batch: Batch, search: Search) -> list[Result]:
@@ -146,18 +133,13 @@ def _scan_batch(batch: Batch, search: Search) -> list[Result]:
 
 
 def _scan_rows(chunk: Chunk, scanner: Scanner, search: Search) -> Iterator[Result]:
-    if chunk.first == 1:
-        yield chunk.entry
     for text in texts_of(chunk):
         if isinstance(text, Skipped):
             yield text
             continue
         found = scan_row(text, scanner, personal=search.personal)
-        if (
-            found.findings
-            or found.incomplete
-            or (chunk.entry.keep and found.row and found.row.trained)
-        ):
+        is_wanted = chunk.entry.keep and found.row and found.row.trained
+        if found.findings or found.incomplete or found.hurried or is_wanted:
             yield found
 
 

@@ -1,6 +1,8 @@
 """The second pass: each file and row is written anew, with its secrets replaced."""
 
+import re
 import shutil
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -11,13 +13,15 @@ from typing import NamedTuple
 
 from codeeraser.core.keys import Key
 from codeeraser.scan.canaries import Canary
-from codeeraser.scan.data.chunks import Chunk
+from codeeraser.scan.data.chunks import NAME, Chunk, Heading
 from codeeraser.scan.data.forms import form_of
-from codeeraser.scan.data.layouts import field_name, learned_part
+from codeeraser.scan.data.layouts import learned_part
+from codeeraser.scan.embedded import JSON_ESCAPE, unescaped
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import path_in
+from codeeraser.scan.filetypes import TABLE_ENDINGS
 from codeeraser.scan.records import Document, Keys, Row
-from codeeraser.scan.workers import Batch
+from codeeraser.scan.workers import Batch, data_set_of
 from codeeraser.scrub.known import Hit
 from codeeraser.scrub.planting import with_canaries
 from codeeraser.scrub.reading import texts_in_batch
@@ -41,11 +45,9 @@ class Tally:
     copies: int = 0
     # By rule.
     replaced: Counter[str] = field(default_factory=Counter)
-    # In the columns beside the text: by field and rule.
-    kept: Counter[tuple[str, str]] = field(default_factory=Counter)
     # The path, and the row or 0, of what parsed and no longer does.
     broken: list[tuple[str, int]] = field(default_factory=list)
-    # The path and the row of a secret that cannot be replaced.
+    # The path and the row of a secret in the schema of a table, which all rows share.
     fixed: list[tuple[str, int]] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
@@ -53,7 +55,6 @@ class Tally:
         self.rows += other.rows
         self.copies += other.copies
         self.replaced.update(other.replaced)
-        self.kept.update(other.kept)
         self.broken += other.broken
         self.fixed += other.fixed
 
@@ -79,13 +80,7 @@ class Copier:
             if not isinstance(text, Document):
                 continue
             hits, canaries = task.hits.get(number, []), task.canaries.get(number, [])
-            if text.row and not text.row.trained:
-                hits = apart([*hits, *self.rewriter.known.find(text.text.reveal())])
-                done.tally.kept.update(_kept(text.row, hits))
-                done.tally.fixed += _fixed(text, hits)
-                continue
             edits, broke = self.rewriter.rewrite(text.text.reveal(), text.file_name, hits)
-            done.tally.fixed += _fixed(text, edits)
             done.tally.replaced.update(edit.rule for edit in edits)
             done.tally.copies += max(0, len(edits) - len(apart(hits)))
             done.tally.broken += [(text.path, text.row.number if text.row else 0)] * broke
@@ -95,23 +90,26 @@ class Copier:
             elif edits or canaries:
                 changes = done.changes.setdefault(text.row.number - batch.first, {})
                 changes.update(_changed_parts(text, text.row, edits, canaries))
+                if text.path.lower().endswith(TABLE_ENDINGS) and any(NAME in k for k in changes):
+                    done.tally.fixed.append((text.path, text.row.number))
+                    changes.clear()
         return done
 
     def write(self, done: Iterable[tuple[Task, Done]]) -> Tally:
         """The rows of each data file, in order."""
         tally = Tally()
-        for path, own in groupby(done, lambda pair: _data_path(pair[0].batch)):
-            if path is None:
+        for entry, own in groupby(done, lambda pair: data_set_of(pair[0].batch)):
+            if entry is None:
                 for _, result in own:
                     tally.add(result.tally)
                 continue
-            with form_of(path).writing(Path(path), out := self._target(path)) as write:
+            with form_of(entry.path).writing(entry, out := self._target(entry.path)) as write:
                 for (chunk, _, _), result in own:
                     assert isinstance(chunk, Chunk)
                     write(chunk, result.changes)
                     tally.add(result.tally)
-                    tally.rows += len(chunk.rows) - chunk.rows.count(None)
-            shutil.copymode(path, out)
+                    tally.rows += sum(not isinstance(row, Heading | None) for row in chunk.rows)
+            shutil.copymode(entry.path, out)
             tally.files += 1
         return tally
 
@@ -138,30 +136,20 @@ def _scanner() -> Scanner:
     return Scanner()
 
 
-def _kept(row: Row, hits: list[Hit]) -> Iterator[tuple[str, str]]:
-    for hit in hits:
-        part = row.part_at(hit.start)
-        yield field_name(part.keys[:1]) if part else "?", hit.rule
-
-
-def _fixed(text: Document, hits: Iterable[Hit | Edit]) -> list[tuple[str, int]]:
-    row = text.row
-    is_fixed = row and any(row.is_fixed(hit.start, hit.end) for hit in hits)
-    return [(text.path, row.number)] if row and is_fixed else []
-
-
-def _data_path(batch: Batch) -> str | None:
-    return batch.entry.path if isinstance(batch, Chunk) else None
-
-
 def _changed_parts(
     text: Document, row: Row, edits: list[Edit], canaries: list[Canary]
 ) -> Iterator[tuple[Keys, str]]:
     learned = learned_part(row) if canaries else None
-    for part in row.parts:
-        new = edited(part.value, edits, part.span[0])
+    for part in (*row.parts, *row.names):
+        first = bisect_right(edits, part.span[0], key=lambda edit: edit.end)
+        own = edits[first : bisect_left(edits, part.span[1], key=lambda edit: edit.start)]
+        new = edited(part.value, own, part.span[0])
         if (new := with_canaries(new, text, canaries) if part is learned else new) != part.value:
-            yield part.keys, new
+            yield part.keys, JSON_ESCAPE.sub(_character, new) if part.escaped else new
+
+
+def _character(escape: re.Match[str]) -> str:
+    return unescaped(escape[0])
 
 
 def _encoded(new: str, old: str, data: bytes) -> bytes:

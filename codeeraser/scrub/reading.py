@@ -10,12 +10,12 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.scan.contents import read_entries
 from codeeraser.scan.data.chunks import Chunk
-from codeeraser.scan.data.forms import ENDINGS, PLAIN_CSV
-from codeeraser.scan.data.marking import CACHE, with_data_sets
+from codeeraser.scan.data.marking import CACHE, with_data_sets, with_declared
 from codeeraser.scan.data.texts import texts_of
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import BINARY, Entry, exclusion, real_path
 from codeeraser.scan.files import list_files
+from codeeraser.scan.filetypes import DATA_ENDINGS
 from codeeraser.scan.records import Document, Skipped
 from codeeraser.scan.text import decode
 from codeeraser.scan.workers import Batch
@@ -24,12 +24,12 @@ from codeeraser.scrub.rewriting import renamed
 
 
 def list_source(source: Path, settings: Settings) -> tuple[list[Entry], list[Skipped]]:
-    """A data file that is named must be read by rows, and so must all if fields are named."""
-    is_data = bool(settings.field) or source.name.lower().endswith(ENDINGS)
+    """Fields say that the source is a data set, whatever its name."""
     source = real_path(source) if source.is_dir() else source
-    settings = replace(settings, data=(*settings.data, source)) if is_data else settings
+    settings = replace(settings, data=(*settings.data, source)) if settings.field else settings
     listed = list_files([source], settings.root, exclusion(settings.exclude, settings.root))
-    items = list(with_data_sets(listed.items, [source], settings, shards=True))
+    declared = list(with_declared(listed.items, [source], settings))
+    items = list(with_data_sets(declared, settings.field, strict=True))
     return [i for i in items if isinstance(i, Entry)], [i for i in items if isinstance(i, Skipped)]
 
 
@@ -37,7 +37,8 @@ def list_known(source: Path, settings: Settings) -> tuple[list[Entry], list[Skip
     """No summary counts what is left out of `known`, so a data file must not be."""
     entries, left_out = list_source(source, settings)
     excluded = exclusion(settings.exclude, settings.root)
-    endings = tuple(ending for ending in ENDINGS if settings.field or ending not in PLAIN_CSV)
+    # Ignored folders of code have many files of these names.
+    endings = tuple(e for e in DATA_ENDINGS if settings.field or e not in (".json", ".csv", ".tsv"))
 
     def has_data(item: Skipped) -> bool:
         files = map(str, chain([item.path], Path(item.path).rglob("*")))

@@ -12,7 +12,7 @@ from codeeraser.scan.rules import built_in_rules, context_rules
 from codeeraser.scan.rules.providers import Field, parts_of
 
 # The group is a run of letters and digits that is no part of an escape.
-RUN = re.compile(r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)|%[0-9A-F]{2}|&#?\w{2,6};|([^\W_]+)")
+RUN = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)|%[0-9A-F]{2}|&#?\w{2,6};|([^\W_]+)")
 _HEX = re.compile(r"[0-9a-f]{8,}|[0-9A-F]{8,}")
 _PERSONAL = {rule.id for rule in context_rules() if rule.category is Category.PERSONAL}
 # What a format dictates, for the rules that providers.toml does not describe.

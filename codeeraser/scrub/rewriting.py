@@ -21,6 +21,10 @@ _MOST_RESCANS = 4
 _QUOTES = ("'", '"', "`")
 # A word can stand for such a value if that begins with a letter or follows a quote.
 _WITHOUT_SYNTAX = re.compile(r"[\w.@+/=!#$%^~ -]+")
+# Around a number in JSON, which may itself be written inside a string.
+_BEFORE_A_NUMBER = re.compile(r'(?:":|[\[,])(?:\s|\\+[nrt])*+-?\Z')
+_AFTER_A_NUMBER = re.compile(r"(?:\.\d+)?(?:\s|\\+[nrt])*+[,}\]]")
+_INDENTATION = 200
 # Where a word breaks the code, these are tried in turn: for a number, and for a value that has
 # quotes or line ends of the code in it.
 _FALLBACKS: tuple[Callable[[str], str], ...] = (
@@ -59,11 +63,18 @@ class Rewriter:
         hits = apart(
             [*self.known.find(text), *found, *_own_copies(text, name, found, self.known.rules)]
         )
-        edits = [Edit(*hit, self._new(text[hit.start : hit.end], hit.rule)) for hit in hits]
-        return _parsing(text, name, edits)
+        return _parsing(text, name, [Edit(*hit, self._new(text, hit)) for hit in hits])
 
-    def _new(self, value: str, rule: str) -> str:
-        return decoy(value, rule, self.key) if self.key else placeholder(rule)
+    def _new(self, text: str, hit: Hit) -> str:
+        value = text[hit.start : hit.end]
+        if self.key:
+            return decoy(value, hit.rule, self.key)
+        is_number = (
+            value.isdigit()
+            and _BEFORE_A_NUMBER.search(text, max(0, hit.start - _INDENTATION), hit.start)
+            and _AFTER_A_NUMBER.match(text, hit.end)
+        )
+        return "0" if is_number else placeholder(hit.rule)
 
 
 def _own_copies(

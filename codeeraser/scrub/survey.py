@@ -1,7 +1,7 @@
 """The first pass: where the secrets are, and which values the second has to look for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from codeeraser.core.errors import CodeEraserError
@@ -11,7 +11,7 @@ from codeeraser.core.settings import Settings
 from codeeraser.inputs.collect import with_warning
 from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.data.chunks import Chunk
-from codeeraser.scan.data.lines import parse_line
+from codeeraser.scan.data.json_rows import parse_row
 from codeeraser.scan.data.texts import scan_row
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import Entry
@@ -55,7 +55,8 @@ class _Surveyor:
         values, skipped = dict[SecretText, str](), _token_ids(batch)
         for number, (text, _) in enumerate(texts_in_batch(batch)):
             if isinstance(text, Skipped):
-                skipped.append(text)
+                # A row that was not read cannot be left out of the copy, as a file can.
+                skipped.append(replace(text, failed=text.failed or isinstance(batch, Chunk)))
                 continue
             if self.for_canaries and bool(text.row) == self.mostly_rows and has_room(text):
                 places.roomy.append(number)
@@ -99,7 +100,7 @@ def survey(
     in_rows = sum(
         entry.size * (-1 if entry.fields is None else 1)
         for entry in entries
-        if not entry.path.endswith(_ABOUT_DATA)
+        if entry.fields is not None or not entry.path.endswith(_ABOUT_DATA)
     )
     surveyor = _Surveyor(settings, personal, for_canaries, mostly_rows=in_rows > 0)
     done = in_order(surveyor, batches(entries), size, settings.jobs)
@@ -123,7 +124,7 @@ def survey(
 
 def _token_ids(batch: Batch) -> list[Skipped]:
     for number, row in enumerate(batch.rows, batch.first) if isinstance(batch, Chunk) else ():
-        record = parse_line(row) if isinstance(row, str) and '"input_ids"' in row else row
+        record = parse_row(row) if isinstance(row, str) and '"input_ids"' in row else row
         if isinstance(batch, Chunk) and isinstance(record, dict) and "input_ids" in record:
             return [Skipped(batch.entry.path, f"row {number}: {_TOKEN_IDS}", failed=True)]
     return []

@@ -25,6 +25,7 @@ class CleanBlobs:
         self._file, self._key = settings.state / CLEAN_BLOBS_FILE, key
         # Paths start at the working directory, and some rules read them.
         self._scanner = f"{scanner_identity(settings.rules)}\0{Path.cwd()}"
+        self._scanner += f"\0{settings.data!a}\0{settings.field!a}"
         self._stored: set[bytes] = set()
         self._seen: set[bytes] = set()
         with suppress(OSError):
@@ -36,7 +37,7 @@ class CleanBlobs:
         return bool(entry.commit) and not entry.imported and self._name(entry) in self._stored
 
     def add(self, entry: Entry) -> None:
-        if entry.commit and not entry.hurried:
+        if entry.commit and entry.clean:
             self._seen.add(self._name(entry))
 
     def save(self) -> None:

@@ -8,7 +8,7 @@ import json
 import pyarrow
 from pyarrow import ipc, parquet
 
-FORMS = ["a.jsonl", "a.jsonl.gz", "a.jsonl.zst", "a.csv", "a.tsv", "a.parquet", "saved"]
+FORMS = ["a.jsonl", "a.jsonl.gz", "a.jsonl.zst", "a.json", "a.csv", "a.tsv", "a.parquet", "saved"]
 
 
 def save(path, rows):
@@ -24,7 +24,8 @@ def save(path, rows):
             writer.writeheader()
             writer.writerows(rows)
     else:
-        data = "".join(json.dumps(row) + "\n" for row in rows).encode()
+        lines = "".join(json.dumps(row) + "\n" for row in rows)
+        data = (json.dumps(rows, indent=2) if path.suffix == ".json" else lines).encode()
         if path.suffix == ".zst":
             data = pyarrow.compress(data, "zstd", asbytes=True)
         path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
@@ -43,7 +44,7 @@ def load(path):
     text = io.StringIO(pyarrow.input_stream(path).read().decode(), newline="")
     if path.suffix in (".csv", ".tsv"):
         return list(csv.DictReader(text, delimiter=_delimiter(path)))
-    return [json.loads(line) for line in text]
+    return json.load(text) if path.suffix == ".json" else [json.loads(line) for line in text]
 
 
 def _delimiter(path):

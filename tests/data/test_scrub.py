@@ -119,14 +119,13 @@ def test_personal_data_can_be_kept(folder):
     assert load(folder / "b.jsonl") == rows
 
 
-def test_a_credential_in_another_column_is_reported_and_can_be_named(folder, fakes):
-    token = fakes.github()
-    save(folder / "a.jsonl", [{"text": token, "diff": f"+{token}"}])
-    ran = scrub(folder, "a.jsonl", out="b.jsonl")
-    assert (ran.code, 'column "diff"' in ran.out, leaks([token], [ran.out])) == (1, True, [])
-    assert scrub(folder, "b.jsonl", "--field=diff", out="c.jsonl").code == 0
-    clean = "REDACTED_GITHUB_TOKEN"
-    assert load(folder / "c.jsonl") == [{"text": clean, "diff": f"+{clean}"}]
+def test_every_column_is_scrubbed_unless_fields_are_named(folder, fakes):
+    token, clean = fakes.github(), "REDACTED_GITHUB_TOKEN"
+    save(folder / "a.jsonl", [{"text": None}, {"text": token, "diff": f"+{token}"}])
+    assert scrub(folder, "a.jsonl", out="b.jsonl").code == 0
+    assert load(folder / "b.jsonl") == [{"text": None}, {"text": clean, "diff": f"+{clean}"}]
+    assert scrub(folder, "a.jsonl", "--field=diff", out="c.jsonl").code == 0
+    assert load(folder / "c.jsonl") == [{"text": None}, {"text": token, "diff": f"+{clean}"}]
 
 
 @pytest.mark.parametrize(
@@ -137,8 +136,8 @@ def test_a_credential_in_another_column_is_reported_and_can_be_named(folder, fak
         ("data --out data/new/out", "inside the source"),
         ("data --out link/out", "inside the source"),
         ("data/a.jsonl --out out.parquet", "has the source's form"),
-        ("data/a.jsonl --out out --field body", 'a.jsonl: row 1: its field "body" is missing'),
-        ("data/a.jsonl --out out --field id", 'row 1: its field "id" is neither text'),
+        ("data/a.jsonl --out out --field body", "has text under every --field"),
+        ("data/a.jsonl --out out --field text --field id", "has text under every --field"),
         ("broken.jsonl --out out", "broken.jsonl: row 2: it is not valid JSON"),
         ("ids.jsonl --out out", 'row 1: it has "input_ids"'),
         ("data --out out --canaries 4", "Canaries need 8 rows"),

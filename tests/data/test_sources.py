@@ -12,12 +12,14 @@ from codeeraser.core.settings import load_settings
 from codeeraser.inputs.collect import Scope
 from codeeraser.inputs.gather import gather
 from codeeraser.inputs.recover import with_recovered
-from codeeraser.scan.data import lines
+from codeeraser.scan import git as git_module
+from codeeraser.scan.data import json_rows, marking
 from codeeraser.scan.split import split
+from codeeraser.state.clean_blobs import CleanBlobs
 from codeeraser.state.records import Trace
 from tests.cli.running import codeeraser, leaks
 from tests.data.forms import FORMS, save
-from tests.scan.fakes import write
+from tests.scan.fakes import commit, git, write
 
 pytest_plugins = ["tests.scan.folders"]
 
@@ -30,11 +32,11 @@ def places(ran):
     return [(f.get("row"), f.get("field"), f["start"]["column"]) for f in ran.json["findings"]]
 
 
-def gathered(*paths, with_code=False, **flags):
+def gathered(*paths, with_code=False, clean=None, scope=Scope.FILES, **flags):
     settings = load_settings(**flags)
     return gather(
         list(map(Path, paths or ["."])), settings, load_key(), Progress(),
-        scope=Scope.FILES, with_code=with_code,
+        scope=scope, with_code=with_code, clean=clean,
     )  # fmt: skip
 
 
@@ -108,13 +110,19 @@ def test_other_columns_are_read_unless_a_field_is_named(folder, fakes):
     assert scan(folder, "a.jsonl", "--field=text").code == 0
 
 
-def test_a_file_is_read_by_rows_only_if_it_is_named_or_declared(folder, fakes):
+def test_settings_and_tables_of_short_values_keep_their_lines(folder, fakes):
+    write(folder, {"a.csv": f"user,token\nana,{fakes.github()}\n"})
+    save(folder / "b.json", [{"name": "TOKEN", "value": fakes.github()}])
+    for named in ([], ["a.csv", "b.json"]):
+        found = scan(folder, *named).json["findings"]
+        assert [(f.get("row"), f["start"]["line"]) for f in found] == [(None, 2), (None, 4)]
+    write(folder, {"codeeraser.toml": 'data = ["b.json"]'})
+    assert [row for row, _, _ in places(scan(folder))] == [None, 1]
+
+
+def test_a_field_setting_hides_no_file_that_lacks_the_field(folder, fakes):
     save(folder / "a.jsonl", [{"text": fakes.github()}])
-    save(folder / "log.jsonl", [{"event": fakes.github()}])
-    assert [row for row, _, _ in places(scan(folder))] == [None, None]
-    assert [row for row, _, _ in places(scan(folder, "a.jsonl", "log.jsonl"))] == [1, None]
-    write(folder, {"codeeraser.toml": 'data = ["a.jsonl"]'})
-    assert [row for row, _, _ in places(scan(folder))] == [1, None]
+    assert places(scan(folder, "--field=body")) == [(1, "text", 1)]
 
 
 def test_a_data_folder_is_read_whole_though_it_has_links_and_ignored_files(repo, fakes):
@@ -148,12 +156,9 @@ def test_a_csv_file_as_a_spreadsheet_saves_it(folder, fakes, written):
         (b'{"text": "@', "not valid JSON"),
         (b'["@"]', "not a JSON object"),
         (b'{"text": "@", "text": "a"}', "given twice"),
-        (b'{"body": "@"}', "name its text with --field"),
-        (b'{"prompt": "@", "completion": 5}', '"completion" is neither text nor'),
-        (b'{"text": "caf\xe9 @"}', "not UTF-8"),
         (b'{"text": "@", "a": %s}' % (b"[" * 5000 + b"]" * 5000), "not valid JSON"),
     ],
-    ids=range(7),
+    ids=range(4),
 )
 def test_a_bad_row_is_named_and_still_scanned(folder, fakes, line, cause):
     token = fakes.github()
@@ -185,7 +190,7 @@ def test_a_scan_of_a_broken_file_is_incomplete(folder, name, data, cause):
 
 
 def test_the_rows_after_an_oversized_one_are_read(folder, fakes, monkeypatch):
-    monkeypatch.setattr(lines, "LARGEST_ROW", 100)
+    monkeypatch.setattr(json_rows, "LARGEST_ROW", 100)
     save(folder / "a.jsonl", [{"text": "a" * 300}, {"text": fakes.github()}])
     ran = scan(folder, "--data=a.jsonl")
     assert (places(ran), "row 1: it is larger than" in ran.err) == ([(2, "text", 1)], True)
@@ -210,6 +215,65 @@ def test_a_traced_secret_is_read_again_from_its_row_or_from_another(folder, fake
         (same,) = split(again.documents, key)
         assert (same.contexts, same.findings[0].row) == (secret.contexts, number)
         save(folder / "a.parquet", rows[::-1])
+
+
+def traces_of(found, key):
+    return {
+        secret.fingerprint: Trace(
+            rule="password",
+            category="credential",
+            places=(),
+            sources=tuple(found.sightings._sources(secret.contexts)),
+        )
+        for secret in split(found.documents, key)
+    }
+
+
+@pytest.mark.parametrize("name", FORMS[:-1])
+@pytest.mark.parametrize("large", [False, True])
+def test_a_committed_data_set_has_each_place_once(repo, fakes, monkeypatch, name, large):
+    for module in (git_module, marking) if large else ():
+        monkeypatch.setattr(module, "LARGEST_FILE", 100)
+    old, new = fakes.password(), fakes.password()
+    filler = [{"text": fakes.hex(2000)}]
+    for password in (old, new):
+        save(repo / name, [*filler, {"text": f'import db\nDB_PASSWORD = "{password}"\n'}])
+        commit(repo, {".gitignore": ".codeeraser/"})
+    for paths in (["."], [name], ["."]):
+        clean = CleanBlobs(load_settings(), load_key())
+        found = gathered(*paths, scope=Scope.HISTORY, clean=clean)
+        clean.save()
+        assert values(found) == [new, old]
+        assert [(d.findings[0].field, bool(d.commit)) for d in found.documents] == [
+            ("text", False),
+            ("text", True),
+        ]
+    git(repo, "rm", name)
+    again = with_recovered(gathered(), traces_of(found, load_key()), load_settings(), load_key())
+    assert (values(again), again.sightings.gone) == ([new, old], set())
+
+
+def test_a_trace_into_a_data_set_as_it_is_written_still_leads_back(repo, fakes, monkeypatch):
+    """Ledgers hold such traces from when only a file that was named was read by rows."""
+    password, key = fakes.password(), load_key()
+    commit(repo, {"a.jsonl": json.dumps({"text": f'x = 1\nDB_PASSWORD = "{password}"'})})
+    with monkeypatch.context() as patch:
+        patch.setattr(marking, "DATA_ENDINGS", ())
+        traces = traces_of(gathered(scope=Scope.HISTORY), key)
+    ((source,),) = (trace.sources for trace in traces.values())
+    git(repo, "rm", "a.jsonl")
+    again = with_recovered(gathered(), traces, load_settings(), key)
+    assert (source.row, values(again), again.sightings.gone) == (None, [password], set())
+
+
+def test_an_array_is_probed_in_the_same_text_as_json_lines(folder, fakes):
+    rows = [
+        {"instruction": "Connect", "output": f'import db\nDB_PASSWORD = "{fakes.password()}"'}
+        for _ in range(4)
+    ]
+    array, lines = (gathered(save(folder / name, rows)) for name in ("a.json", "a.jsonl"))
+    assert [d.text for d in array.documents] == [d.text for d in lines.documents]
+    assert [d.findings[0].row for d in array.documents] == [1, 2, 3, 4]
 
 
 def test_a_chat_is_probed_in_the_models_own_template(folder, fakes, memorizer, monkeypatch):

@@ -1,10 +1,12 @@
-"""No part of a row passes unread, and none keeps its secret unreported."""
+"""No part of a row passes unread, and none keeps its secret."""
 
 import json
 from base64 import b64encode
 from random import Random
 
+import pyarrow
 import pytest
+from pyarrow import parquet
 
 from codeeraser import api
 from codeeraser.core.errors import CodeEraserError
@@ -49,26 +51,86 @@ def test_an_argument_named_like_a_label_is_scrubbed(folder, fakes, name):
         (chat(content=[{"type": "@", "text": "b"}]), ["--field=messages"]),
     ],
 )
-def test_what_cannot_be_replaced_is_found_and_refused(folder, fakes, row, flags):
-    token = fakes.github()
-    write(folder, {"a.jsonl": f"{json.dumps(chat())}\n{json.dumps(row).replace('@', token)}"})
+def test_a_secret_in_a_key_or_a_role_is_replaced(folder, fakes, row, flags):
+    text = f"{json.dumps(chat())}\n{json.dumps(row)}"
+    write(folder, {"a.jsonl": text.replace("@", fakes.github())})
     assert scan(folder, "a.jsonl", *flags) == (1, [2])
-    ran = codeeraser(folder, "scrub", "a.jsonl", "--out=b.jsonl", *flags)
-    assert (ran.code, "a.jsonl: row 2: a secret stands in a key" in ran.err) == (2, True)
-    assert not (folder / "b.jsonl").exists()
+    assert codeeraser(folder, "scrub", "a.jsonl", "--out=b.jsonl", *flags).code == 0
+    assert (folder / "b.jsonl").read_text() == text.replace("@", "REDACTED_GITHUB_TOKEN")
+
+
+def scrubbed(folder, name, rows):
+    api.scrub(save(folder / name, rows), out=folder / f"clean-{name}")
+    return load(folder / f"clean-{name}")
+
+
+def test_keys_that_differed_still_do(folder):
+    rows = [{"text": "a", "seen": {"ana.lima@northwind.io": 1, "rui.melo@northwind.io": 2}}]
+    (row,) = scrubbed(folder, "a.jsonl", rows)
+    assert row["seen"] == {"REDACTED_EMAIL": 1, "REDACTED_EMAIL_2": 2}
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_number_stays_a_number(folder, name):
+    def rows(number):
+        arguments = {"phone": number}
+        return [chat(arguments=arguments, raw=json.dumps({"a": json.dumps(arguments, indent=1)}))]
+
+    assert scrubbed(folder, name, rows(4152867301)) == rows(0)
+
+
+def test_a_secret_in_the_schema_of_a_table_is_refused(folder, fakes):
+    save(folder / "a.parquet", [{"text": "a", "tokens": {(token := fakes.github()): True}}])
+    ran = codeeraser(folder, "scrub", "a.parquet", "--out=b.parquet")
+    assert (ran.code, "a.parquet: row 1: a secret stands in the name" in ran.err) == (2, True)
+    assert not (folder / "b.parquet").exists()
     assert not leaks([token], [ran.out, ran.err])
 
 
-def test_a_number_in_a_message_is_found_and_refused(folder):
-    save(folder / "a.jsonl", [chat(arguments={"phone": 4152867301})])
-    assert scan(folder, "a.jsonl", "--personal")[1] == [1]
-    assert "a.jsonl: row 1: " in codeeraser(folder, "scrub", "a.jsonl", "--out=b.jsonl").err
+def test_bytes_and_maps_keep_their_types(folder, fakes):
+    def table(token):
+        pairs = pyarrow.array([[("a", token)]], pyarrow.map_(pyarrow.string(), pyarrow.string()))
+        return pyarrow.table({"raw": [token.encode()], "pairs": pairs})
+
+    parquet.write_table(table(fakes.github()), folder / "a.parquet")
+    api.scrub("a.parquet", out="b.parquet")
+    assert load(folder / "b.parquet") == table("REDACTED_GITHUB_TOKEN").to_pylist()
 
 
-def test_a_copy_in_a_key_is_refused(folder, fakes):
-    password = fakes.password()
-    save(folder / "a.jsonl", [{"text": f'PASSWORD = "{password}"'}, chat(users={password: 1.5})])
-    assert "a.jsonl: row 2: " in codeeraser(folder, "scrub", "a.jsonl", "--out=b.jsonl").err
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.parquet"])
+def test_every_layout_is_scrubbed(folder, fakes, name):
+    def rows(new, command, email):
+        def code():
+            return f'DB_PASSWORD = "{new()}"'
+
+        call = json.dumps({"command": f"cd app\nmysql -uroot -p{command}"})
+        row = chat(tool_calls=[{"function": {"name": "bash", "arguments": call}}]) | {
+            "diff": f"+{code()}",
+            "author": email,
+            "chosen": {"from": "gpt", "value": code()},
+            "history": [["Show the settings", code()]],
+            "segments": [{"label": True, "text": code()}],
+        }
+        return [row, dict.fromkeys(row)]
+
+    made = scrubbed(folder, name, rows(fakes.password, fakes.password(), "ana.lima@northwind.io"))
+    assert made == rows(lambda: "REDACTED_PASSWORD", "REDACTED_COMMAND_PASSWORD", "REDACTED_EMAIL")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"password": {"value": "@"}},
+        {"passwords": {"admin": "@"}},
+        {"auth": ["admin", "@"]},
+        {"args": ["login", "--password", "@"]},
+        {"Password (prod)": "@"},
+        {"Password for the VPN": "@"},
+    ],
+)
+def test_a_name_further_off_still_marks_its_value(folder, fakes, columns):
+    row = json.dumps({"text": "a"} | columns).replace("@", password := fakes.password())
+    assert not leaks([password], [json.dumps(scrubbed(folder, "a.json", [json.loads(row)]))])
 
 
 def test_a_column_of_bytes_is_scanned_or_reported(folder, fakes):
@@ -87,8 +149,7 @@ def test_a_long_value_is_read_under_its_name(folder, size, end):
     value = b64encode(Random(0).randbytes(size)).decode()
     save(folder / "a.jsonl", [{"text": "a", "api_key": value + end}])
     assert scan(folder, "a.jsonl") == (1, [1])
-    assert codeeraser(folder, "scrub", "a.jsonl", "--out=b.jsonl").code == 1
-    assert codeeraser(folder, "scrub", "a.jsonl", "--out=c.jsonl", "--field=api_key").code == 0
+    assert codeeraser(folder, "scrub", "a.jsonl", "--out=c.jsonl").code == 0
     assert load(folder / "c.jsonl") == [{"text": "a", "api_key": f"REDACTED_NAMED_SECRET{end}"}]
 
 
@@ -96,16 +157,18 @@ def test_a_long_value_is_read_under_its_name(folder, size, end):
     ("name", "text"),
     [
         ("a.tsv", "id\ttext\n" + "1\ta\n" * 40 + '2\t"b" c\n3\t@\n'),
-        ("a.jsonl", '{"text": "a"}\n' * 40 + '{"event": "@"}\n'),
+        ("a.jsonl", '{"text": "a"}\n' * 40 + '{"a": 1}\n{"event": 1\n{"event": "@"}\n'),
     ],
     ids=["tsv", "jsonl"],
 )
-def test_a_wrong_guess_leaves_an_ordinary_file(folder, fakes, name, text):
+def test_a_broken_row_fails_a_scrub_but_not_a_scan(folder, fakes, name, text):
     write(folder, {name: text.replace("@", fakes.github())})
-    assert scan(folder, name) == (1, [None])
+    assert scan(folder, name) == scan(folder) == (1, [43])
     write(folder, {name: text})
     assert scan(folder, name) == (0, [])
-    assert codeeraser(folder, "scrub", name, "--out=out").code == 2
+    for source in (name, "."):
+        ran = codeeraser(folder, "scrub", source, "--out=../out")
+        assert (ran.code, f"{name}: row 42: " in ran.err) == (2, True)
 
 
 @pytest.mark.parametrize("known", ["ignored", "below", "linked", "empty"])

@@ -23,15 +23,8 @@ def scrub_text(result: ScrubResult) -> Iterator[str]:
         reasons = Counter(item.reason for item in result.skipped).most_common()
         counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
         yield f"Left out of the copy: {counts}. `--format json` names them."
-    for path in result.without_rows:
-        yield f"warning: {path} was scrubbed as it is written. If it is a data set, give --field."
     for place in result.unparsed:
         yield f"warning: {place} no longer parses."
-    for field, rules in result.kept.items():
-        kinds = ", ".join(f"{count:,} {rule}" for rule, count in rules.items())
-        yield f'warning: The column "{field}" is no text to train on, and still holds {kinds}.'
-    if result.kept:
-        yield "Drop such a column, or scrub the copy again with --field and its name."
 
 
 def canary_text(result: CanaryResult) -> Iterator[str]:

@@ -1,9 +1,8 @@
 """A run of rows, which is what is read, sent to a worker and written at once."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from uuid import UUID
 
 from codeeraser.scan.entries import LARGEST_FILE, Entry
 from codeeraser.scan.records import Keys
@@ -18,10 +17,28 @@ class Fault:
 
     reason: str
     text: str = ""
+    # As with any binary file, this fails a scan only of a file that was asked for.
+    binary: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Heading:
+    """A CSV file's header, or a line above it. It is read as it is written."""
+
+    text: str
 
 
 OVERSIZED = Fault(f"it is larger than {LARGEST_ROW >> 20} MB; split it or remove it")
-DAMAGED = Fault("the file is damaged or cut short from here on; write or download it again")
+_DAMAGED = "the file is damaged or cut short from here on; write or download it again"
+# A row of JSON is parsed by whoever works on it. None is a blank row.
+RawRow = str | dict[str, Any] | Heading | Fault | None
+# After the keys of a value, this stands for the value's name.
+NAME = -1
+
+
+def unread(error: Exception) -> Fault:
+    cause = getattr(error, "strerror", None)
+    return Fault(f"the file cannot be read: {cause}") if cause else Fault(_DAMAGED, binary=True)
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,8 +46,7 @@ class Chunk:
     entry: Entry
     # The number of its first row.
     first: int
-    # A line of JSON is parsed by whoever works on it. None is a header or a blank row.
-    rows: list[str | dict[str, Any] | Fault | None]
+    rows: list[RawRow]
     # About how much of the file it is.
     size: int
     # The rows as the file has them, for its writer. It stays in the process that read them.
@@ -40,39 +56,6 @@ class Chunk:
         return Chunk, (self.entry, self.first, self.rows, self.size)
 
 
-# New strings, by the row's index in its chunk and their place in that row.
+# New text, by the row's index in its chunk and its place in that row. No keys mean the whole row.
 Changes = Mapping[int, Mapping[Keys, str]]
 Write = Callable[[Chunk, Changes], None]
-
-
-def leaves(value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, str | bytes | int]]:
-    """Its strings, bytes and whole numbers, but for lists of numbers, such as token ids."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from leaves(inner, (*keys, key))
-    elif isinstance(value, list | tuple):
-        for index, inner in enumerate(value):
-            if not isinstance(inner, int | float):
-                yield from leaves(inner, (*keys, index))
-    elif type(value) in (str, bytes, int):
-        yield keys, value
-    elif isinstance(value, UUID):
-        yield keys, str(value).encode()
-
-
-def keys_in(value: Any, keys: Keys = ()) -> Iterator[Keys]:
-    """The place of every key in a value, whatever it holds."""
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield (*keys, key)
-            yield from keys_in(inner, (*keys, key))
-    elif isinstance(value, list | tuple):
-        for index, inner in enumerate(value):
-            if not isinstance(inner, str | int | float):
-                yield from keys_in(inner, (*keys, index))
-
-
-def put(value: Any, keys: Keys, text: str) -> None:
-    for key in keys[:-1]:
-        value = value[key]
-    value[keys[-1]] = text

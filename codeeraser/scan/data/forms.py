@@ -2,37 +2,35 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.extras import require
-from codeeraser.scan.data import lines
-from codeeraser.scan.data.chunks import Chunk, Write
+from codeeraser.scan.data.chunks import Chunk, Fault, Write
+from codeeraser.scan.data.csv_rows import rewrite_csv, split_csv
+from codeeraser.scan.data.json_rows import rewrite_json, split_json
+from codeeraser.scan.data.streams import read_stream, writing_stream
 from codeeraser.scan.entries import Entry
-
-_COMPRESSED = ("", ".gz", ".zst", ".zstd")
-_CSV = tuple(ending + more for ending in (".csv", ".tsv") for more in _COMPRESSED)
-# These can be read as ordinary files too.
-PLAIN_JSON, PLAIN_CSV = (".jsonl", ".ndjson"), (".csv", ".tsv")
-ENDINGS = (
-    *(ending + more for ending in PLAIN_JSON for more in _COMPRESSED),
-    *(".json" + more for more in _COMPRESSED if more),
-    *(*_CSV, ".parquet", ".arrow"),
-)
+from codeeraser.scan.filetypes import CSV_ENDINGS, TABLE_ENDINGS
+from codeeraser.scan.git import GitError
 
 
 class Form(NamedTuple):
     # It gives at least one chunk, and raises nothing for a file that it cannot read.
-    read: Callable[[Entry], Iterator[Chunk]]
+    read: Callable[[Entry, bytes | None], Iterator[Chunk]]
     # From the file that was read, and the one to write.
-    writing: Callable[[Path, Path], AbstractContextManager[Write]]
+    writing: Callable[[Entry, Path], AbstractContextManager[Write]]
 
 
 def form_of(path: str) -> Form:
-    """A file of any other name is taken for JSON Lines."""
+    """A file of any other name is taken for JSON."""
     name = path.lower()
-    if not name.endswith((".parquet", ".arrow")):
-        return Form(lines.read_csv if name.endswith(_CSV) else lines.read_json_lines, lines.writing)
+    if name.endswith(CSV_ENDINGS):
+        return Form(partial(read_stream, split_csv), partial(writing_stream, rewrite_csv))
+    if not name.endswith(TABLE_ENDINGS):
+        return Form(partial(read_stream, split_json), partial(writing_stream, rewrite_json))
     require("Reading Parquet or Arrow", "data", "pyarrow")
     from codeeraser.scan.data import tables
 
@@ -41,5 +39,11 @@ def form_of(path: str) -> Form:
     return Form(tables.read_parquet, tables.writing_parquet)
 
 
-def read_chunks(entry: Entry) -> Iterator[Chunk]:
-    return form_of(entry.path).read(entry)
+def read_chunks(entry: Entry, data: bytes | None = None) -> Iterator[Chunk]:
+    """`data` is the entry's contents, if they are at hand."""
+    try:
+        yield from form_of(entry.path).read(entry, data)
+    except GitError:
+        raise
+    except CodeEraserError as error:  # an extra is missing
+        yield Chunk(entry, 1, [Fault(str(error).removesuffix("."), binary=True)], entry.size)

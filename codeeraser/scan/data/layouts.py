@@ -2,12 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from codeeraser.core.secret_text import SecretText, encodable
-from codeeraser.scan.data.chunks import Fault, keys_in, leaves
-from codeeraser.scan.data.forms import ENDINGS
+from codeeraser.scan.data.chunks import NAME, Fault
+from codeeraser.scan.detectors.names import kind_of
+from codeeraser.scan.filetypes import data_ending
 from codeeraser.scan.records import Document, Keys, Part, Row, Turn
 from codeeraser.scan.spans import Span
 from codeeraser.scan.text import decode
@@ -16,49 +19,82 @@ _PROMPTS = ("system", "instruction", "prompt", "context", "question", "input")
 _CHATS = ("messages", "conversations", "conversation")
 _REPLIES = ("completion", "chosen", "response", "answer", "output")
 _ALONE = ("text", "content", "code", "rejected")
+TEXT_FIELDS = frozenset((*_PROMPTS, *_CHATS, *_REPLIES, *_ALONE))
 # Trainers put nothing between these. Between other fields a line end stands for the template.
 _GLUED = {("prompt", "completion"), ("prompt", "chosen"), ("input", "output")}
 _FILE_NAMES = ("path", "max_stars_repo_path", "file_name", "filename", "filepath", "file_path")
 _ROLES = {"human": "user", "gpt": "assistant"}
 _MESSAGE_TEXT = ("content", "value", "text")
 # As keys and roles these are no secrets, so that most rows need no second text.
-_USUAL = {*_PROMPTS, *_CHATS, *_REPLIES, *_ALONE, *_MESSAGE_TEXT, *_ROLES, *_ROLES.values()}
+_USUAL = {*TEXT_FIELDS, *_MESSAGE_TEXT, *_ROLES, *_ROLES.values()}
 _USUAL |= {"role", "from", "type"}
 # A value of another column that is longer is read as a text of its own.
 _LONGEST_VALUE = 256
+# Smaller numbers in a list may be token ids, of which a row has thousands.
+_MOST_TOKENS = 10**7
+_SHORTEST_IN_A_LIST = 6
+_QUALIFIER = re.compile(r" (?:\([^()]*\)|#|\d+)? ?$")
 _AS_JSON = json.JSONEncoder(ensure_ascii=False).encode
 _PLAIN_NAME = re.compile(r"[^\W\d]{1,16}(?:[ ._-][^\W\d_]{1,16}){0,5}[._]?\d{0,3}")
-NO_TEXT = (
-    'it has no "text", "content", "messages", or "prompt" and "completion"; '
-    "name its text with --field"
-)
+# A byte that is no UTF-8 was read as a surrogate. Spreadsheets save such bytes in Windows-1252.
+_WINDOWS = {0xDC00 + b: bytes([b]).decode("cp1252", "replace") for b in range(0x80, 0x100)}
+
+
+class _Value(NamedTuple):
+    """A `Part` that has no span yet."""
+
+    keys: Keys
+    text: str
+    label: str = ""
+    escaped: bool = False
+
+
+_Piece = str | _Value
 
 
 def texts_in(
     record: dict[str, Any], path: str, number: int, fields: Sequence[str]
 ) -> Iterator[Document | Fault]:
-    """Without `fields` the layout is told from the names, and the other columns are read too."""
-    names = {name.strip().lower(): name for name in record if record[name] is not None}
-    groups = [[_keys(record, names, f) for f in fields]] if fields else _groups(record, names)
-    if not groups:
-        yield Fault(NO_TEXT)
-    name, trained, written = file_name(record), list[Keys](), list[Part]()
-    for group in groups:
-        text = _Text()
-        if fault := text.add_fields(record, group):
-            yield fault
-        else:
-            trained += group
+    """Every value and key, or all below `fields`. The layout only decides which are joined."""
+    names = _names(record)
+    named = [_keys(record, names, field) for field in fields]
+    name, written = file_name(record), list[Part]()
+    for group in [named] if fields else _groups(record, names):
+        (text := _Text()).add_fields(record, group)
+        if text.parts:
             written += text.parts
             yield text.document(path, number, name, trained=True)
-    yield from _rest(record, trained if fields else [()], trained, written, path, number)
+    rest = _Rest(written)
+    (short := _Text()).add_pieces(
+        rest.members((keys, _at(record, keys)) for keys in named)
+        if fields
+        else rest.members(((key,), value) for key, value in record.items())
+    )
+    yield from rest.faults
+    for text in (*rest.long, short) if short.length else rest.long:
+        yield text.document(path, number)
+
+
+def as_written(text: str, path: str, number: int) -> Document:
+    """For what has no fields: a heading, or a broken row. NULs would hide a secret in UTF-16."""
+    text = text.replace("\0", "")
+    row = Row(number, "-", (Part((), (0, len(text)), text),))
+    return Document(path, _readable(text), (), row=row)
+
+
+def has_layout(record: Mapping[str, Any]) -> bool:
+    return bool(_groups(record, _names(record)))
+
+
+def has_field(record: Mapping[str, Any], field: str) -> bool:
+    return isinstance(_at(record, _keys(record, _names(record), field)), str | bytes | list | dict)
 
 
 def file_name(record: dict[str, Any]) -> str:
     """Readers also note the name of the data file there, which says nothing of the row."""
     for holder in (record, record.get("metadata"), record.get("meta")):
         for name in map(holder.get, _FILE_NAMES) if isinstance(holder, dict) else ():
-            if isinstance(name, str) and name and not name.lower().endswith(ENDINGS):
+            if isinstance(name, str) and name and data_ending(name) in ("", ".json"):
                 return encodable(name)
     return ""
 
@@ -83,6 +119,16 @@ def field_name(keys: Keys) -> str:
     return (name if _PLAIN_NAME.fullmatch(name) and len(name) <= 32 else "?") + index
 
 
+def _readable(text: str) -> SecretText:
+    """Of the same length."""
+    plain = encodable(text)
+    return SecretText(plain if plain == text else encodable(text.translate(_WINDOWS)))
+
+
+def _names(record: Mapping[str, Any]) -> dict[str, str]:
+    return {name.strip().lower(): name for name in record if record[name] is not None}
+
+
 def _keys(record: Mapping[str, Any], names: Mapping[str, str], field: str) -> Keys:
     if field in record or field.lower() in names:
         return (field if field in record else names[field.lower()],)
@@ -102,40 +148,82 @@ def _groups(record: Mapping[str, Any], names: Mapping[str, str]) -> list[list[Ke
         alone += [n for n in replies if n.lower() == "chosen" and n not in alone]
     else:
         groups = [[*prompts, *replies]] if replies and (prompts or "rejected" in names) else []
-    groups += ([name] for name in alone if isinstance(record[name], str | list))
+    groups += ([name] for name in alone if isinstance(record[name], str | list | dict))
     return [[(name,) for name in group] for group in groups]
 
 
-def _rest(
-    record: Mapping[str, Any],
-    read: Sequence[Keys],
-    trained: Sequence[Keys],
-    written: Sequence[Part],
-    path: str,
-    number: int,
-) -> Iterator[Document | Fault]:
-    """Every value and key below `read` that is in none of the `written` parts."""
-    short, taken = _Text(), {part.keys for part in written}
-    for keys, leaf in (pair for top in read for pair in leaves(_at(record, top), top)):
-        if keys in taken:
-            continue
-        value = decode(leaf) if isinstance(leaf, bytes) else leaf
-        fixed = any(keys[: len(top)] == top for top in trained)
-        if value is None:
+class _Rest:
+    """What is in none of the `written` parts, as JSON, where a name can mark a value as secret."""
+
+    def __init__(self, written: Sequence[Part]) -> None:
+        self._written = {part.keys: part for part in written}
+        self.long: list[_Text] = []
+        self.faults: list[Fault] = []
+
+    def members(self, members: Iterable[tuple[Keys, Any]]) -> list[_Piece]:
+        pieces, bare = list[_Piece](), list[_Piece]()
+        for keys, value in members:
+            if (part := self._written.get(keys)) and not part.label:
+                continue
+            if own := None if part else self._pieces(value, keys):
+                pieces += *_name(keys), *own, ",\n"
+            elif keys[-1] not in _USUAL:
+                bare += *_name(keys), "{},\n"
+        return pieces + bare
+
+    def _pieces(self, value: Any, keys: Keys) -> list[_Piece]:
+        if isinstance(value, bytes) and (value := decode(value)) is None:
             what = f'its field "{field_name(keys)}" is binary and was not scanned'
-            yield Fault(f"{what}; remove it, or name the fields to read with --field")
-        elif isinstance(value, str) and (len(value) > _LONGEST_VALUE or "\n" in value):
-            (own := _Text()).add(keys, value, fixed=fixed)
-            yield own.document(path, number)
-        elif not (fixed and value in _USUAL):
-            short.add_named(keys, _AS_JSON(value), after=",\n", fixed=fixed)
-    shown = {_named(part.keys) for part in short.parts}
-    shown |= {_named(part.keys) for part in written if not part.label}
-    for keys in (keys for top in read for keys in keys_in(_at(record, top), top)):
-        if keys not in shown and keys[-1] not in _USUAL:
-            short.add_named(keys, "{}", after=",\n")
-    if short.parts:
-        yield short.document(path, number)
+            advice = "remove it, or name the fields to read with --field"
+            self.faults.append(Fault(f"{what}; {advice}", binary=True))
+        if isinstance(value, str | UUID):
+            return [] if keys in self._written else self._string(str(value), keys)
+        if isinstance(value, dict):
+            own = self.members(((*keys, key), inner) for key, inner in value.items())
+            return ["{", *own, "}"] if own else []
+        if isinstance(value, list | tuple):
+            own = []
+            for index, inner in enumerate(value):
+                if type(inner) is not int or inner >= _MOST_TOKENS:
+                    item = self._pieces(inner, (*keys, index))
+                    own += (", ", *item) if own and item else item
+            return ["[", *own, "]"] if own else []
+        return [_Value(keys, str(value), _label(keys, str(value)))] if type(value) is int else []
+
+    def _string(self, value: str, keys: Keys) -> list[_Piece]:
+        if len(value) > _LONGEST_VALUE or "\n" in value:
+            self.long.append(own := _Text())
+            own.add(keys, value)
+            return []
+        is_usual = value in _USUAL and keys[-1] in _USUAL
+        return [] if is_usual else ['"', _escaped(keys, value, _label(keys, value)), '"']
+
+
+def _name(keys: Keys) -> list[_Piece]:
+    return ['"', _Value((*keys, NAME), str(keys[-1])), '": ']
+
+
+def _escaped(keys: Keys, value: str, label: str = "") -> _Value:
+    return _Value(keys, _AS_JSON(value)[1:-1], label, escaped=True)
+
+
+def _label(keys: Keys, value: str) -> str:
+    """The name that marks a short value, if that is not the one written right before it."""
+    named = _named(keys)
+    plain = _as_in_code(name := str(named[-1]))
+    if named != keys:
+        # A list may hold a text's words, which are too many to read one by one.
+        return plain if len(value) >= _SHORTEST_IN_A_LIST and not value.isalpha() else ""
+    outer = str(_named(keys[:-1])[-1]) if len(keys) > 1 else ""
+    if outer and (name == "value" or (outer.lower().endswith("passwords") and not kind_of(name))):
+        return "" if outer in _USUAL else _as_in_code(outer)
+    return "" if plain == name else plain
+
+
+@lru_cache(maxsize=4096)
+def _as_in_code(name: str) -> str:
+    """The rules know `Password_for_VPN` and `Phone`, where a column may say `Phone (work)`."""
+    return re.sub(r"[^\w.-]+", "_", name) if kind_of(name) else _QUALIFIER.sub("", name)
 
 
 def _at(value: Any, keys: Keys) -> Any:
@@ -153,43 +241,31 @@ class _Text:
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self._pieces: list[str] = []
-        self._length = 0
+        self.length = 0
         self._turns: list[Turn] = []
         self._is_chat = False
-        self._fixed: list[Span] = []
+        self._names: list[Part] = []
 
-    def add(self, keys: Keys, value: str, before: str = "", *, fixed: bool = False) -> None:
+    def add(self, keys: Keys, value: str, before: str = "") -> None:
         name = str(_named(keys)[-1])
-        self._write(before)
-        self.parts.append(
-            Part(keys, self._write(value, fixed=fixed), value, "" if name in _USUAL else name)
-        )
+        self.add_pieces([before, _Value(keys, value, "" if name in _USUAL else _as_in_code(name))])
 
-    def add_named(
-        self,
-        keys: Keys,
-        value: str,
-        before: str = "",
-        after: str = "",
-        *,
-        quote: str = "",
-        fixed: bool = False,
-    ) -> None:
-        self._write(f'{before}"')
-        self._write(str(_named(keys)[-1]), fixed=True)
-        self._write(f'": {quote}')
-        self.parts.append(Part(keys, self._write(value, fixed=fixed), value))
-        self._write(quote + after)
+    def add_pieces(self, pieces: Iterable[_Piece]) -> None:
+        for piece in pieces:
+            if isinstance(piece, str):
+                self._write(piece)
+                continue
+            part = Part(piece.keys, self._write(piece.text), piece.text, piece.label, piece.escaped)
+            (self._names if piece.keys[-1] == NAME else self.parts).append(part)
 
-    def _write(self, piece: str, *, fixed: bool = False) -> Span:
-        span = self._length, self._length + len(piece)
+    def _write(self, piece: str) -> Span:
+        span = self.length, self.length + len(piece)
         self._pieces.append(piece)
-        self._length = span[1]
-        if fixed:
-            self._fixed.append(span)
+        self.length = span[1]
         return span
 
-    def add_fields(self, record: dict[str, Any], group: Sequence[Keys]) -> Fault | None:
+    def add_fields(self, record: dict[str, Any], group: Sequence[Keys]) -> None:
+        """Those that are text or messages."""
         names = [str(keys[-1]).strip().lower() for keys in group]
         for keys, name in zip(group, names, strict=True):
             value = _at(record, keys)
@@ -200,42 +276,55 @@ class _Text:
             elif isinstance(value, list) and all(map(_is_message, value)):
                 for index, message in enumerate(value):
                     self._add_message((*keys, index), message)
-            else:
-                what = "is missing" if value is None else "is neither text nor a list of messages"
-                shown = ".".join(field_name((key,)) for key in keys)
-                return Fault(f'its field "{shown}" {what}; mend the row, or check --field')
-        return None
+            elif _is_message(value):
+                self._add_message(keys, value)
 
     def document(
         self, path: str, number: int, name: str = "", *, trained: bool = False
     ) -> Document:
         text = "".join(self._pieces)
         turns = tuple(self._turns) if self._is_chat else ()
-        row = Row(number, name, tuple(self.parts), turns, trained, tuple(self._fixed))
-        return Document(path, SecretText(encodable(text)), (), row=row)
+        row = Row(number, name, tuple(self.parts), turns, trained, tuple(self._names))
+        return Document(path, _readable(text), (), row=row)
 
     def _add_message(self, keys: Keys, message: Any) -> None:
         self._is_chat |= isinstance(message, dict)
         role = str(message.get("role") or message.get("from")) if isinstance(message, dict) else ""
         strings = [
             (inner, value)
-            for inner, value in leaves(message, keys)
-            if isinstance(value, str) and not _is_label(inner[len(keys) :], message)
+            for inner, value in _strings(message, keys)
+            if not _is_label(inner[len(keys) :], message)
         ]
         self._add_turn(_ROLES.get(role, role), strings, "\n", len(keys))
 
     def _add_turn(
         self, role: str, strings: Sequence[tuple[Keys, str]], glue: str, depth: int = 0
     ) -> None:
-        start = self._length + (len(glue) if self.parts and strings else 0)
+        start = self.length + (len(glue) if self.parts and strings else 0)
         for keys, value in strings:
             before = glue if self.parts else ""
             # What else a message has, such as a tool's argument, may be a secret by its name.
             if depth and len(keys) > depth and keys[-1] not in _MESSAGE_TEXT:
-                self.add_named(keys, value, before, quote='"')
+                self.add_pieces([before, *_name(_named(keys)), *_argument(keys, value)])
             else:
                 self.add(keys, value, before)
-        self._turns.append(Turn(role, (start, self._length)))
+        self._turns.append(Turn(role, (start, self.length)))
+
+
+def _strings(value: Any, keys: Keys) -> Iterator[tuple[Keys, str]]:
+    if isinstance(value, str):
+        yield keys, value
+    elif isinstance(value, dict | list | tuple):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _strings(inner, (*keys, key))
+
+
+def _argument(keys: Keys, value: str) -> list[_Piece]:
+    """Written so that its own quotes do not seem to end it."""
+    if '"' in value and value.lstrip().startswith(("{", "[")):
+        return [_Value(keys, value)]
+    is_escaped = '"' in value and "\n" not in value
+    return ['"', _escaped(keys, value) if is_escaped else _Value(keys, value), '"']
 
 
 def _is_label(inside: Keys, message: Any) -> bool:

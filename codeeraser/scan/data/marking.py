@@ -1,60 +1,120 @@
-"""Which of the listed files are data sets, to be read by rows."""
+"""Which files are data sets, to be read by rows.
+
+A file's name, its contents and the settings decide that, and never how the file was reached.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from codeeraser.core.settings import Settings
-from codeeraser.scan.data.forms import ENDINGS, PLAIN_CSV, PLAIN_JSON
-from codeeraser.scan.data.texts import read_texts
-from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, exclusion, real_path
+from codeeraser.scan.contents import in_batches, read_entries
+from codeeraser.scan.data.forms import read_chunks
+from codeeraser.scan.data.layouts import has_field, has_layout
+from codeeraser.scan.data.texts import records_of
+from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, exclusion, real_path, too_large
 from codeeraser.scan.files import list_files, name_of
-from codeeraser.scan.records import Document, Skipped
+from codeeraser.scan.filetypes import DATA_ENDINGS, PLAIN_DATA_ENDINGS, file_type
+from codeeraser.scan.records import Skipped
+from codeeraser.scan.text import is_binary
 
-# So many of a file's first texts and faults decide whether it is clearly a data set.
-_SAMPLE = 16
 CACHE = "a cache of `datasets`"
+# So many of a file's first rows tell whether it has a known layout.
+_SAMPLE = 16
+# An array of objects, or an object that another follows.
+_ARRAY = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*+\[[\s\[]*+\{")
+_NEXT_OBJECT = re.compile(rb"\}[ \t]*+[\r\n][\s\xef\xbb\xbf]*+\{")
+# What prose and code have and a table of values has not: six words, a line end, a literal.
+_TEXT = re.compile(rb""" (?:[^\s",;]{1,40}+ ){4}[^\s"]|\\[n"]|""[^\s,;|}\]]|[(=] ?'""")
 
 
-def with_data_sets(
-    items: Sequence[Entry | Skipped],
-    named: Sequence[Path],
-    settings: Settings,
-    *,
-    shards: bool = False,
+def with_declared(
+    items: Sequence[Entry | Skipped], named: Sequence[Path], settings: Settings
 ) -> Iterator[Entry | Skipped]:
-    """Those that the `data` setting covers, and named ones that clearly are.
-
-    With `shards`, the files in a named folder count as named, but for CSV: code has many such.
-    Without, a guess that fails on any row leaves the file an ordinary one.
-    """
+    """Marks what the `data` setting covers, and the files of a saved data set that is named."""
     names, declared = set(map(name_of, named)), list(map(real_path, settings.data))
     saved = [real_path(path) for path in named if _is_saved(path)]
     whole = [*saved, *(path for path in map(real_path, named) if path in declared)]
     for item in _with_left_out(items, whole, settings) if whole else items:
         name = item.path.lower()
-        if not isinstance(item, Entry) or item.blob or not (declared or name.endswith(ENDINGS)):
+        if not isinstance(item, Entry) or not (declared or saved or name.endswith(".arrow")):
             yield item
             continue
-        real, marked = _located(item.path), item._replace(fields=settings.field, imported=())
-        is_covered = any(map(real.is_relative_to, (*declared, *saved))) and name.endswith(ENDINGS)
-        is_shard = shards and bool(settings.field or not name.endswith(PLAIN_CSV))
-        is_named = name.endswith(ENDINGS) and (item.path in names or is_shard)
+        real = _located(item.path)
         if real.match("cache-*.arrow") and item.path not in names and _is_saved(real.parent):
             yield Skipped(item.path, CACHE)
-        elif (
-            is_covered
-            or real_path(real) in declared
-            or (is_named and _is_clearly_one(marked, in_every_row=not shards))
-        ):
+        elif real_path(real) in declared:
+            yield item._replace(strict=True, fields=())
+        else:
+            is_covered = any(map(real.is_relative_to, (*declared, *saved)))
+            yield item._replace(strict=is_covered and name.endswith(DATA_ENDINGS))
+
+
+def with_data_sets(
+    items: Sequence[Entry | Skipped], fields: tuple[str, ...], *, strict: bool = False
+) -> Iterator[Entry | Skipped]:
+    """Marks those to read by rows. With `strict`, one of a known layout may have no broken row."""
+    entries = [item for item in items if isinstance(item, Entry)]
+    possible = [e for e in entries if e.fields is not None or e.path.lower().endswith(DATA_ENDINGS)]
+    small = [e for e in possible if e.size <= LARGEST_FILE and _may_be_ordinary(e)]
+    marked = {
+        entry: _marked(entry, data, fields, strict)
+        for batch in in_batches(small)
+        for entry, data in zip(batch, read_entries(batch), strict=True)
+    }
+    marked |= {e: _marked(e, None, fields, strict) for e in possible if e not in marked}
+    for item in items:
+        if isinstance(item, Entry) and (data_set := marked.get(item)):
             # Another scanner's findings are places in the file as it is written.
-            yield from (item, marked) if item.imported else (marked,)
+            yield from [item._replace(fields=None)] if item.imported else ()
+            yield data_set._replace(imported=())
         else:
             yield item
+
+
+def as_data_set(entry: Entry, fields: tuple[str, ...]) -> Entry:
+    """For a file that is known to be one."""
+    return _marked(entry, None, fields, strict=False) or entry
+
+
+def _may_be_ordinary(entry: Entry) -> bool:
+    return entry.fields is None and entry.path.lower().endswith(PLAIN_DATA_ENDINGS)
+
+
+def _marked(
+    entry: Entry, contents: bytes | Skipped | None, fields: tuple[str, ...], strict: bool
+) -> Entry | None:
+    """None for settings and for a table of short values, which are read best as they are written.
+
+    `fields` narrow only a file that has them all, so that none is passed over for lack of them.
+    """
+    if isinstance(contents, Skipped) and contents != too_large(entry.path):
+        return None
+    data, is_data_set = contents if isinstance(contents, bytes) else None, True
+    if data is not None:
+        # Without its NULs, UTF-16 reads as ASCII.
+        plain, is_json = data.replace(b"\0", b""), entry.path.lower().endswith(".json")
+        if is_binary(data) or (is_json and not (_ARRAY.match(plain) or _NEXT_OBJECT.search(plain))):
+            return None
+        is_translation = file_type(entry.path, "").translation
+        is_data_set = entry.strict or (not is_translation and bool(_TEXT.search(plain)))
+    if is_data_set and not (fields or strict):
+        return entry._replace(fields=())
+    head = _first_records(entry, data, None if fields else _SAMPLE)
+    if fields and all(any(has_field(record, field) for record in head) for field in fields):
+        return entry._replace(fields=fields, strict=entry.strict or strict)
+    if any(map(has_layout, head[:_SAMPLE])):
+        return entry._replace(fields=(), strict=entry.strict or strict)
+    return entry._replace(fields=()) if is_data_set else None
+
+
+def _first_records(entry: Entry, data: bytes | None, most: int | None) -> list[dict[str, Any]]:
+    rows = records_of(next(read_chunks(entry, data)))
+    return list(islice((row for _, row in rows if isinstance(row, dict)), most))
 
 
 def _with_left_out(
@@ -67,7 +127,7 @@ def _with_left_out(
         is_left_out = isinstance(item, Skipped) and not item.failed and item.reason != EXCLUDED
         if is_left_out and any(map(_located(item.path).is_relative_to, folders)):
             below = (file for file in path.rglob("*") if name_of(file) not in seen)
-            files = [file for file in (path, *below) if file.name.lower().endswith(ENDINGS)]
+            files = [file for file in (path, *below) if file.name.lower().endswith(DATA_ENDINGS)]
         for found in list_files(files, settings.root, excluded).items if files else [item]:
             is_missed = files and isinstance(found, Skipped) and found.reason != EXCLUDED
             yield replace(found, failed=True) if is_missed and isinstance(found, Skipped) else found
@@ -84,17 +144,3 @@ def _is_saved(folder: Path) -> bool:
         for name in ("dataset_dict.json", "state.json", "dataset_info.json")
     ]
     return exists[0] or all(exists[1:])
-
-
-def _is_clearly_one(entry: Entry, *, in_every_row: bool) -> bool:
-    if entry.fields or not entry.path.lower().endswith(PLAIN_JSON + PLAIN_CSV):
-        return True
-    texts: Any = read_texts(entry)
-    with closing(texts):
-        sample = list(islice(texts, _SAMPLE))
-        if not any(isinstance(text, Document) and text.row and text.row.trained for text in sample):
-            return False
-        # A larger file can be read only by rows.
-        if not in_every_row or entry.size > LARGEST_FILE:
-            return True
-        return not any(isinstance(text, Skipped) for text in chain(sample, texts))

@@ -2,43 +2,47 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import pyarrow
 from pyarrow import ipc, parquet, types
 
-from codeeraser.scan.data.chunks import CHUNK_BYTES, DAMAGED, Changes, Chunk, Fault, Write, put
+from codeeraser.scan.contents import opened
+from codeeraser.scan.data.chunks import CHUNK_BYTES, Changes, Chunk, Fault, Write, unread
 from codeeraser.scan.entries import Entry
+from codeeraser.scan.records import Keys
 
 # A Parquet file tells only the mean size of its rows, after its own encodings.
 _MOST_PARQUET_ROWS = 1024
 _MOST_ROWS = 8192
 
 
-def read_parquet(entry: Entry) -> Iterator[Chunk]:
-    return _chunks(entry, _parquet_batches)
+def read_parquet(entry: Entry, data: bytes | None) -> Iterator[Chunk]:
+    return _chunks(entry, data, _parquet_batches)
 
 
-def read_arrow(entry: Entry) -> Iterator[Chunk]:
-    return _chunks(entry, _arrow_batches)
+def read_arrow(entry: Entry, data: bytes | None) -> Iterator[Chunk]:
+    return _chunks(entry, data, _arrow_batches)
 
 
 @contextmanager
-def writing_parquet(source: Path, out: Path) -> Iterator[Write]:
-    with source.open("rb") as given, out.open("xb") as file:
-        opened = parquet.ParquetFile(given)
-        groups = opened.metadata.num_row_groups
-        codec = opened.metadata.row_group(0).column(0).compression if groups else "snappy"
+def writing_parquet(source: Entry, out: Path) -> Iterator[Write]:
+    with opened(source) as given, out.open("xb") as file:
+        table = parquet.ParquetFile(given)
+        groups = table.metadata.num_row_groups
+        codec = table.metadata.row_group(0).column(0).compression if groups else "snappy"
         compression = codec.replace("UNCOMPRESSED", "none")
-        with parquet.ParquetWriter(file, opened.schema_arrow, compression=compression) as writer:
+        with parquet.ParquetWriter(file, table.schema_arrow, compression=compression) as writer:
             yield _write_to(writer)
 
 
 @contextmanager
-def writing_arrow(source: Path, out: Path) -> Iterator[Write]:
+def writing_arrow(source: Entry, out: Path) -> Iterator[Write]:
     with (
-        source.open("rb") as given,
+        opened(source) as given,
         out.open("xb") as file,
         ipc.new_stream(file, ipc.open_stream(given).schema) as writer,
     ):
@@ -46,11 +50,11 @@ def writing_arrow(source: Path, out: Path) -> Iterator[Write]:
 
 
 def _parquet_batches(file: Any) -> Iterator[Any]:
-    opened = parquet.ParquetFile(file, buffer_size=CHUNK_BYTES, pre_buffer=False)
-    for index in range(opened.num_row_groups):
-        group = opened.metadata.row_group(index)
+    table = parquet.ParquetFile(file, buffer_size=CHUNK_BYTES, pre_buffer=False)
+    for index in range(table.num_row_groups):
+        group = table.metadata.row_group(index)
         rows = min(_MOST_PARQUET_ROWS, _rows_in_a_chunk(group.num_rows, group.total_byte_size))
-        yield from opened.iter_batches(rows, [index], use_threads=False)
+        yield from table.iter_batches(rows, [index], use_threads=False)
 
 
 def _arrow_batches(file: Any) -> Iterator[Any]:
@@ -63,17 +67,20 @@ def _rows_in_a_chunk(rows: int, size: int) -> int:
     return min(_MOST_ROWS, 1 + rows * CHUNK_BYTES // (size + 1))
 
 
-def _chunks(entry: Entry, batches: Callable[[Any], Iterator[Any]]) -> Iterator[Chunk]:
+def _chunks(
+    entry: Entry, data: bytes | None, batches: Callable[[Any], Iterator[Any]]
+) -> Iterator[Chunk]:
     first, done, last = 1, 0, list[Any]()
     try:
-        with Path(entry.path).open("rb") as file:
+        with opened(entry, data) as stream:
+            # A Parquet file is read from its end, which git cannot hand over first.
+            file = stream if stream.seekable() else BytesIO(stream.read())
             for batch in batches(file):
                 rows, read = _records(batch), max(done, min(file.tell(), done + batch.nbytes))
                 yield Chunk(entry, first, rows, read - done, batch)
                 first, done = first + len(rows), read
     except (pyarrow.ArrowException, OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None)
-        last.append(Fault(f"the file cannot be read: {cause}") if cause else DAMAGED)
+        last.append(unread(error))
     yield Chunk(entry, first, last, entry.size - done)
 
 
@@ -108,16 +115,30 @@ def _alone(column: Any) -> Any:
     return pyarrow.concat_arrays([column])
 
 
+def _with(value: Any, keys: Keys, text: str) -> Any:
+    """`value` with `text` at that place, as the type that stood there."""
+    if isinstance(value, tuple):  # an entry of a map
+        return tuple(_with(list(value), keys, text))
+    if keys:
+        value[keys[0]] = _with(value[keys[0]], keys[1:], text)
+        return value
+    if isinstance(value, int):
+        return int(text) if text.isdecimal() and abs(int(text)) <= abs(value) else 0
+    if isinstance(value, UUID):
+        return bytes(16)
+    return text.encode() if isinstance(value, bytes) else text
+
+
 def _write_to(writer: Any) -> Write:
     def write(chunk: Chunk, changes: Changes) -> None:
         if (batch := chunk.stored) is None:
             return
         columns: dict[Any, list[Any]] = {}
         for index, new in changes.items():
-            for (name, *inside), text in new.items():
-                if name not in columns:
+            for keys, text in new.items():
+                if (name := keys[0]) not in columns:
                     columns[name] = batch.column(name).to_pylist()
-                put(columns[name], (index, *inside), text)
+                columns[name][index] = _with(columns[name][index], keys[1:], text)
         arrays = [
             pyarrow.array(columns[field.name], field.type)
             if field.name in columns

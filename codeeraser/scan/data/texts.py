@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
-from codeeraser.core.secret_text import SecretText, encodable
-from codeeraser.scan.data.chunks import LARGEST_ROW, OVERSIZED, Chunk, Fault
+from codeeraser.core.secret_text import encodable
+from codeeraser.scan.data.chunks import LARGEST_ROW, OVERSIZED, Chunk, Fault, Heading
 from codeeraser.scan.data.forms import read_chunks
-from codeeraser.scan.data.layouts import field_name, texts_in
-from codeeraser.scan.data.lines import parse_line
+from codeeraser.scan.data.json_rows import parse_row
+from codeeraser.scan.data.layouts import as_written, field_name, texts_in
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import Entry
-from codeeraser.scan.records import Document, Finding, Part, Position, Row, Skipped
+from codeeraser.scan.records import Document, Finding, Part, Position, Skipped
 from codeeraser.scan.spans import Span
 
 _TOO_DEEP = Fault("it is nested too deeply; flatten it or remove it")
@@ -23,26 +24,47 @@ def read_texts(entry: Entry) -> Iterator[Document | Skipped]:
     return (text for chunk in read_chunks(entry) for text in texts_of(chunk))
 
 
-def texts_of(chunk: Chunk) -> Iterator[Document | Skipped]:
-    """What there is of a broken row is given too, since it may hold a secret."""
-    path, fields = chunk.entry.path, chunk.entry.fields or ()
+def records_of(chunk: Chunk) -> Iterator[tuple[int, dict[str, Any] | Heading | Fault]]:
+    """Each row that is not blank, with its number."""
     for number, row in enumerate(chunk.rows, chunk.first):
-        if (record := parse_line(row) if isinstance(row, str) else row) is None:
-            continue
-        try:
-            texts = (
-                [record] if isinstance(record, Fault) else [*texts_in(record, path, number, fields)]
-            )
-        except RecursionError:
-            texts = [_TOO_DEEP]
-        for text in texts:
+        if (record := parse_row(row) if isinstance(row, str) else row) is not None:
+            yield number, record
+
+
+def texts_of(chunk: Chunk) -> Iterator[Document | Skipped]:
+    for number, record in records_of(chunk):
+        for text in _texts(record, chunk.entry, number):
             if isinstance(text, Document) and len(text.text.reveal()) <= LARGEST_ROW:
-                yield text
+                yield from_entry(text, chunk.entry) if chunk.entry.blob else text
                 continue
             fault = text if isinstance(text, Fault) else OVERSIZED
-            yield Skipped(path, f"row {number}: {fault.reason}", failed=True)
-            if fault.text:
-                yield Document(path, SecretText(encodable(fault.text)), (), row=Row(number))
+            failed = chunk.entry.strict or not fault.binary
+            yield Skipped(chunk.entry.path, f"row {number}: {fault.reason}", failed)
+
+
+def from_entry(document: Document, entry: Entry) -> Document:
+    """With the place in git that it was read from."""
+    findings = tuple(replace(finding, commit=entry.commit) for finding in document.findings)
+    return replace(
+        document,
+        findings=findings,
+        commit=entry.commit,
+        blob=entry.blob,
+        repository=entry.repository,
+    )
+
+
+def _texts(
+    record: dict[str, Any] | Heading | Fault, entry: Entry, number: int
+) -> list[Document | Fault]:
+    """A broken row is read as it is written, since it may hold a secret."""
+    if isinstance(record, dict):
+        try:
+            return list(texts_in(record, entry.path, number, entry.fields or ()))
+        except RecursionError:
+            return [_TOO_DEEP]
+    faults = [record] if isinstance(record, Fault) and (entry.strict or not record.text) else []
+    return [*faults, as_written(record.text, entry.path, number)] if record.text else [*faults]
 
 
 def scan_row(text: Document, scanner: Scanner, *, personal: bool) -> Document:
@@ -67,9 +89,10 @@ def scan_row(text: Document, scanner: Scanner, *, personal: bool) -> Document:
         if new := [finding for finding in named.findings if not _overlapping(finding, findings)]:
             findings = tuple(sorted((*findings, *new), key=lambda finding: finding.span))
         incomplete |= named.incomplete
-    if not (findings or incomplete):
+    if not (findings or incomplete or scanned.hurried):
         return text
-    return replace(in_row(text, findings), incomplete=incomplete, others=tuple(others))
+    placed = in_row(text, findings)
+    return replace(placed, incomplete=incomplete, hurried=scanned.hurried, others=tuple(others))
 
 
 def _under_its_name(whole: str, part: Part, scanner: Scanner, *, personal: bool) -> Document:
@@ -100,7 +123,8 @@ def in_row(text: Document, findings: Iterable[Finding]) -> Document:
                 start=Position(row.number, start - first + 1),
                 end=Position(row.number, end - first + 1),
                 row=row.number,
-                field=field_name(part.keys) if part else None,
+                field=field_name(part.keys) if part and part.keys else None,
+                commit=text.commit,
             )
         )
     return replace(text, findings=tuple(placed))
