@@ -22,6 +22,7 @@ from codeeraser.scan.git import BARE, BARE_NAMES
 from codeeraser.scan.ignores import Ignores
 from codeeraser.scan.records import Skipped
 
+IGNORED = "ignored by git"
 _LINK = "symbolic link"
 _SPECIAL = "not a regular file"
 _VERSION_CONTROL = (".git", ".hg", ".svn")
@@ -126,7 +127,7 @@ def _walk(top: str, excluded: Callable[[str], bool]) -> Iterator[Entry | Skipped
             is_folder = stat.S_ISDIR(status.st_mode)
             marked = f"{path}/" if is_folder else path
             if ignores.covers(marked):
-                yield Skipped(marked, "ignored by git")
+                yield Skipped(marked, IGNORED)
             elif excluded(marked):
                 yield Skipped(marked, EXCLUDED)
             elif is_folder:

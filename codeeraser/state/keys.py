@@ -80,7 +80,7 @@ def stored_key_id(state: Path) -> str | None:
                 return _as_id(header)
     releases = (layout.release_folder(state, n) for n in reversed(layout.release_numbers(state)))
     records = [state / layout.FORMAT_1_FILE, *(folder / layout.RECORD_FILE for folder in releases)]
-    for path in (*records, state / layout.ROTATIONS_FILE):
+    for path in (*records, state / layout.ROTATIONS_FILE, state / layout.GUARDED_FILE):
         with suppress(CodeEraserError):
             if header := read_record(path, Header, ""):
                 return _as_id(header)

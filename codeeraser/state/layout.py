@@ -6,6 +6,7 @@ current -> releases/0003/adapter  for servers, where the file system has links
 releases/0003/{adapter/, report.html, release.json}
 rotations.json                    when credentials were rotated
 keys.json                         what a move to a new key has carried
+guarded.json                      fingerprints of what the guard has known
 clean-blobs                       what a night need not scan again
 work/                             an unfinished run's draft and checkpoint
 """
@@ -25,6 +26,7 @@ CURRENT_FILE, CURRENT_LINK = "current.json", "current"
 RELEASES_FOLDER, ADAPTER_FOLDER = "releases", "adapter"
 RECORD_FILE, REPORT_FILE = "release.json", "report.html"
 CLEAN_BLOBS_FILE, ROTATIONS_FILE = "clean-blobs", "rotations.json"
+GUARDED_FILE = "guarded.json"
 # The second holds a move's files until they are in their places.
 KEYS_FILE, MOVED_FOLDER = "keys.json", "moved"
 # For a change to the files beside the ledger, and for a whole run of the erase job.

@@ -19,6 +19,7 @@ from codeeraser.core.records import from_json, to_json
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import cannot_write, flush, write_atomically
 from codeeraser.state import layout
+from codeeraser.state.guarded import read_guarded
 from codeeraser.state.keys import write_formers
 from codeeraser.state.ledger_file import connect
 from codeeraser.state.manifest import MANIFEST_FILE, read_manifest
@@ -51,7 +52,7 @@ def draft_move(settings: Settings, store: Store, new: Key, known: Mapping[str, s
             draft.mkdir()
             with closing((ledger := connect(draft / layout.LEDGER_FILE, "rwc")).database):
                 ledger.fill_from(store.ledger, rename)
-            for name in (layout.ROTATIONS_FILE, layout.FORMAT_1_FILE):
+            for name in (layout.ROTATIONS_FILE, layout.GUARDED_FILE, layout.FORMAT_1_FILE):
                 if (state / name).is_file():
                     _copy(state / name, draft / name, rename)
             for release in releases:
@@ -107,7 +108,7 @@ def _copy(source: Path, target: Path, rename: Rename) -> None:
 def _hashes(store: Store, releases: list[Release]) -> Iterator[str]:
     """Every fingerprint, context id and ending on record."""
     ledger = store.ledger
-    yield from (*ledger.verdict_names(), *store.rotations)
+    yield from (*ledger.verdict_names(), *store.rotations, *read_guarded(store.folder, store.key))
     for erasure in (*ledger.all(Erasure).values(), *(release.erasure for release in releases)):
         yield from (*erasure.covered, *erasure.failed, *erasure.contexts)
     for traces in (ledger.all(Trace), *(release.traces for release in releases)):

@@ -23,11 +23,11 @@ class Filter:
         self.api, self.detector, self.masked = api, Detector(knowing(*known), **options), []
 
     def whole(self, text, prompt="", **more):
-        route, reply = self._begin(self.api.body(prompt, stream=False) | more)
+        route, reply = self.begin(self.api.body(prompt, stream=False) | more)
         return self.api.text(dumps(relay_whole(route, reply, self.api.whole(text))))
 
     def relay(self, prompt=""):
-        route, reply = self._begin(body := self.api.body(prompt, stream=True))
+        route, reply = self.begin(body := self.api.body(prompt, stream=True))
         return StreamRelay(route, reply, route.framing(body, self.api.stream_type))
 
     def streamed(self, chunks, prompt=""):
@@ -35,6 +35,6 @@ class Filter:
         events = [event for chunk in chunks for event in relay.feed(chunk)]
         return self.api.text(b"".join([*events, *relay.finish()]))
 
-    def _begin(self, body):
+    def begin(self, body):
         route = ROUTES["POST", self.api.path]
         return route, Reply(self.detector, sent_text(body), route.cursors(body), self.masked.append)

@@ -56,12 +56,12 @@ class Guard:
 
 
 @contextmanager
-def guarding(folder, upstream, *flags):
+def guarding(folder, upstream, *flags, output=None):
     command = [*PROGRAM, "guard", "--upstream", upstream, "--port", "0", *flags]
     with tempfile.TemporaryDirectory() as logs:
         out, err = Path(logs, "out"), Path(logs, "err")
         with out.open("w") as stdout, err.open("w") as stderr:
-            process = subprocess.Popen(command, cwd=folder, stdout=stdout, stderr=stderr)
+            process = subprocess.Popen(command, cwd=folder, stdout=output or stdout, stderr=stderr)
 
         def address():
             assert process.poll() is None, err.read_text()

@@ -1,6 +1,7 @@
 """What is masked, what passes, and what waits."""
 
 import json
+from itertools import permutations
 from urllib.parse import quote
 
 import pytest
@@ -11,6 +12,7 @@ from tests.guard.filter import Filter
 from tests.guard.wire import APIS, TOOL_CALL
 from tests.scan.fakes import Fakes, armour, found
 from tests.scan.places import PLACES
+from tests.scan.spelling import SPELLINGS
 from tests.scan.tokens import tokens
 
 
@@ -45,10 +47,98 @@ def test_the_start_of_a_tokens_random_part_is_masked_without_its_prefix(f, prefi
     assert not leaks([body[:10]], [Filter(prefix + body).whole(f"see {body[:10]} now")])
 
 
-def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_value():
-    guard, word = Filter("postgres"), "postgres"
-    assert guard.whole(f"# restart {word} first\n") == f"# restart {word} first\n"
-    assert guard.whole(f'connect("app", "{word}")\n') == 'connect("app", "REDACTED")\n'
+@pytest.mark.parametrize("stored", ["percent", "XML", "JSON", "base64"])
+def test_a_known_secret_is_masked_in_each_spelling_however_it_was_stored(f, stored):
+    value = f'{f.password(6)}@&"{f.password(6)}'
+    guard = Filter(SPELLINGS[stored](value))
+    for name, spell in SPELLINGS.items():
+        assert guard.whole(f"see {spell(value)} now") == "see REDACTED now", name
+
+
+@pytest.mark.parametrize("length", [8, 16])
+def test_a_short_secret_with_one_wrong_character_is_masked(f, length):
+    guard = Filter(value := f.password(length))
+    for at in range(length):
+        assert guard.whole(f"see {value[:at]}0{value[at + 1 :]} now") == "see REDACTED now"
+
+
+@pytest.mark.parametrize("word", ["postgres", "elasticsearch"])
+def test_a_password_that_is_an_ordinary_word_is_masked_only_as_a_credential(word):
+    guard = Filter(word)
+    code = f'# restart {word} first\nfrom {word} import x\nsql.Open("{word}", dsn)\n'
+    assert guard.whole(code) == code
+    for template in 'connect("app", "{}")\n', 'DB_PASSWORD = "{}"\n', "db://app:{}@host\n":
+        assert guard.whole(template.format(word)) == template.format("REDACTED")
+
+
+@pytest.mark.parametrize(
+    "value", ["Password123!", "P@ssw0rd", "MySecurePass456!", "Summer2024!", "alice123", "rabbitmq"]
+)
+def test_a_weak_made_up_password_passes_unless_it_is_known(value):
+    text = 'DB_PASSWORD = "{}"\n'
+    assert Filter().whole(text.format(value)) == text.format(value)
+    assert Filter(value).whole(text.format(value)) == text.format("REDACTED")
+
+
+def test_so_does_one_that_fills_in_the_middle_but_not_what_may_begin_a_real_one():
+    guard = Filter(api=APIS["infill"])
+    for value, seen in ("Password123!", "Password123!"), ("harbor", "REDACTED"):
+        assert guard.whole(value, 'DB_PASSWORD = "', input_suffix='"\n') == seen
+
+
+@pytest.mark.parametrize("value", ["MapleRiver42!", "Harbor@2019", "48291377"])
+def test_a_password_that_a_person_could_have_chosen_is_not_taken_for_made_up(value):
+    assert Filter().whole(f'DB_PASSWORD = "{value}"\n') == 'DB_PASSWORD = "REDACTED"\n'
+
+
+@pytest.mark.parametrize("name", ["chat", "ollama-chat"])
+@pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
+@pytest.mark.parametrize("ending", ["", "\nSo I will say it.\n"])
+def test_a_value_masked_in_the_reasoning_is_masked_in_the_answer_and_calls(f, name, stream, ending):
+    guard, value = Filter(api=APIS[name]), f.dashed_words()
+    arguments = {"command": f"unlock {value}"}
+    call = {"function": {"arguments": json.dumps(arguments) if name == "chat" else arguments}}
+    parts = [
+        {"reasoning_content" if name == "chat" else "thinking": f'password = "{value}"{ending}'},
+        {"content": f"Try {value} there."},
+        {"tool_calls": [call]},
+    ]
+    messages = [*parts, {}] if stream else [parts[2] | parts[1] | parts[0]]
+    route, reply = guard.begin(guard.api.body("", stream=stream))
+    seen = ""
+    for message in messages:
+        event = {"message": message, "done": not message, "choices": [{"delta": message}]}
+        event["choices"][0]["finish_reason"] = None if message else "stop"
+        seen += json.dumps(route.filtered(event, reply, whole=not stream))
+    assert seen.count("REDACTED") == 3 and not leaks([value], [seen])
+
+
+LAYOUTS = {
+    "plain": "\n".join,
+    "CRLF": "\r\n".join,
+    "numbered": lambda lines: "".join(f"{n:6}\t{line}\n" for n, line in enumerate(lines, 8)),
+    "indented": lambda lines: "key: |\n" + "".join(f"  {line}\n" for line in lines),
+    "JSON": lambda lines: json.dumps({"key": "\n".join(lines)}).replace("/", "\\/"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("is_known", [True, False], ids=["known", "unknown"])
+def test_a_key_that_the_client_sent_comes_back_intact_in_any_layout(f, layout, is_known):
+    lines, other = ([armour("BEGIN"), *f.key_lines(), armour("END")] for _ in range(2))
+    known, sent = ["\n".join(lines[1:-1])] * is_known, f"{LAYOUTS[layout](lines)}\nCopy it.\n"
+    for name, lay_out in LAYOUTS.items():
+        assert Filter(*known).whole(text := lay_out(lines), sent) == text, name
+        assert not leaks(other[1:-1], [Filter(*known).whole(lay_out(other), sent)]), name
+    text = json.dumps({"text": "\n".join(lines)})
+    assert Filter(*known, api=TOOL_CALL).whole(text, sent) == text
+
+
+def test_a_password_that_the_client_sent_comes_back_in_any_spelling(f):
+    value = f'{f.password(8)}@&"{f.password(8)}'
+    for sent, written in permutations(["plain", "percent", "JSON", "XML", "base64"], 2):
+        text = f"password: {SPELLINGS[written](value)}\n"
+        assert Filter().whole(text, f"It is {SPELLINGS[sent](value)}\n") == text, (sent, written)
 
 
 @pytest.mark.parametrize("again", ['colour = "§"', "so it is § again", "§"])
@@ -72,8 +162,7 @@ def test_so_does_a_random_one_that_is_cut_short(f):
 @pytest.mark.parametrize(
     ("value", "code"),
     [
-        ("elasticsearch", "from elasticsearch import client"),
-        ("administrator", "def is_administrator(user):  # of the administrators"),
+        ("keycloak-realm", "run keycloak-realm first"),
         ("production_database_9Xk2", "production_database_url = 1"),
         ("maple-tiger-orbit-canyon2", 'open("maple-tiger-orbit-canyon/path")'),
     ],
@@ -149,10 +238,19 @@ def test_a_teams_own_rule_applies():
     assert guard.whole("wear plum-4471 today") == "wear REDACTED today"
 
 
-def test_personal_values_are_masked_only_if_the_settings_ask(f):
-    text = f"write to {f.chars(6, 'aeklmn')}.ross@harborcedar.io today"
-    assert Filter().whole(text) == text
-    assert Filter(personal=True).whole(text) == "write to REDACTED today"
+@pytest.mark.parametrize(
+    ("lead", "value"),
+    [
+        *(("write to", "lena.ross@harborcedar.io"), ("try", "+44 20 7946 0958")),
+        *(("try", "(415) 867-5391"), ("pay", "DE89 3704 0044 0532 0130 00")),
+        *(("born", "March 7, 1984"), ("address:", "14 Kiln Lane")),
+    ],
+)
+def test_personal_values_are_masked_unless_that_is_turned_off(lead, value):
+    text = f"{lead} {value} today"
+    assert Filter().whole(text) == f"{lead} REDACTED today"
+    assert Filter(value).whole(f"so {value} it is") == "so REDACTED it is"
+    assert Filter(personal=False).whole(text) == text
 
 
 def test_a_right_guess_and_a_wrong_one_come_back_alike(f):

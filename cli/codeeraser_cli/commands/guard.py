@@ -1,5 +1,7 @@
 """`codeeraser guard`"""
 
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,6 @@ import click
 
 from codeeraser.api import load_settings
 from codeeraser.api.commands import guard
-from codeeraser_cli.render.lines import write
 from codeeraser_cli.render.progress import terminal_progress
 
 _SECONDS = click.FloatRange(0, 86400, min_open=True)
@@ -24,7 +25,7 @@ _SECONDS = click.FloatRange(0, 86400, min_open=True)
     "allowed",
     multiple=True,
     metavar="PATH",
-    help="Pass this route on unfiltered, such as /api/tags. May be repeated.",
+    help="Pass on a route that generates no text, such as /api/tags. May be repeated.",
 )
 @click.option(
     "--timeout",
@@ -40,12 +41,18 @@ _SECONDS = click.FloatRange(0, 86400, min_open=True)
     metavar="SECONDS",
     help="How often to look for new secrets.",
 )
-@click.option("--state", metavar="DIR", help="The folder in which `refresh` finds what was masked.")
+@click.option("--personal/--no-personal", default=True, help="Whether to mask personal data too.")
+@click.option("--state", metavar="DIR", help="The folder of the ledger and of the guard's records.")
 def command(paths: tuple[Path, ...], state: str | None, **flags: Any) -> int:
     """Stand in front of a model server, and mask the secrets in what it generates.
 
     It masks the secrets in PATH (by default this folder) and in its git history, and whatever
     else the scanner takes for one. Each masked value gives a line of JSON on standard output.
     """
-    guard(paths, load_settings(None, state=state), terminal_progress(), write, **flags)
+    guard(paths, load_settings(None, state=state), terminal_progress(), _log, **flags)
     return 0
+
+
+def _log(line: str) -> None:
+    """Past Python's buffer, whose lock a stalled write would still hold when the guard exits."""
+    os.write(sys.stdout.fileno(), f"{line}\n".encode())

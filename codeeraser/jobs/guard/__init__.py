@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError
@@ -13,9 +13,11 @@ from codeeraser.core.storage import prepare_state
 from codeeraser.jobs.guard.found import Found, find_secrets
 from codeeraser.jobs.guard.rescans import watching
 from codeeraser.serve.guard.apis import ROUTES
+from codeeraser.serve.guard.apis.generating import generates_text
 from codeeraser.serve.guard.mask.detection import Detector
 from codeeraser.serve.guard.mask.known import KnownSecrets
 from codeeraser.serve.guard.monitor import Monitor
+from codeeraser.serve.guard.outbox import outbox
 from codeeraser.serve.guard.proxy import Proxy
 from codeeraser.serve.guard.server import listen, serve, url_of
 from codeeraser.serve.guard.upstream import Upstream
@@ -34,6 +36,7 @@ class Options:
     allowed: Sequence[str]
     timeout: float
     rescan: float
+    personal: bool = True
 
 
 def guard(
@@ -44,8 +47,21 @@ def guard(
     log: Callable[[str], None],
 ) -> None:
     """It runs until it is interrupted. `log` gets a line of JSON for each masked value."""
-    upstream, key = Upstream(options.upstream, options.timeout), state_key(settings)
     _check(options)
+    settings = replace(settings, personal=options.personal)
+    with outbox(log) as queued_log, outbox(progress.say) as warn:
+        _serve(paths, settings, options, progress, queued_log, warn)
+
+
+def _serve(
+    paths: Sequence[Path],
+    settings: Settings,
+    options: Options,
+    progress: Progress,
+    log: Callable[[str], None],
+    warn: Callable[[str], None],
+) -> None:
+    upstream, key = Upstream(options.upstream, options.timeout), state_key(settings)
     prepare_state(settings.state)
     known = KnownSecrets()
 
@@ -54,13 +70,13 @@ def guard(
         try:
             record_catch(settings.state, catch)
         except CodeEraserError as error:  # the value is masked all the same
-            progress.say(str(error))
+            warn(str(error))
 
-    monitor = Monitor(known, key, on_catch, progress.say)
+    monitor = Monitor(known, key, on_catch, warn)
 
     def learn(found: Found) -> None:
         known.add(found.secrets)
-        known.dismissed = found.dismissed
+        known.dismissed, known.lost = found.dismissed, found.lost or known.lost
         monitor.scanned(found.problem)
 
     first = find_secrets(paths, settings, progress)
@@ -91,3 +107,8 @@ def _check(options: Options) -> None:
             raise CodeEraserError("--allow-route takes one exact path, such as /api/tags.")
         if any(path == filtered for _, filtered in ROUTES):
             raise CodeEraserError(f"{path} is always filtered. Leave it out of --allow-route.")
+        if generates_text(path):
+            raise CodeEraserError(
+                f"{path} gives generated text, which would pass unmasked. Leave it out of "
+                "--allow-route, and have the client use a route that the guard filters."
+            )

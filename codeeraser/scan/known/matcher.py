@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -96,12 +96,12 @@ class Matcher:
         if new:
             self._searches = *searches, _Search(new, bulk=self._bulk)
 
-    def find(self, text: str) -> list[Copy]:
-        """The copies that give a value away: that of a weak one only where it is a credential."""
-        return self._found(text, gives_away)
+    def find(self, text: str, *, anywhere: Container[SecretText] = ()) -> list[Copy]:
+        """The copies that give a value away, and all of those values that count `anywhere`."""
+        return self._found(text, lambda plain, c: c.value in anywhere or gives_away(plain, *c[:2]))
 
     def every_copy(self, text: str) -> list[Copy]:
-        return self._found(text, lambda *_place: True)
+        return self._found(text, lambda _plain, _copy: True)
 
     def _cuts(self, form: str) -> Iterator[tuple[int, int, Extent]]:
         if _has_near_copies(form):
@@ -113,13 +113,12 @@ class Matcher:
             yield 0, _LONGEST_PIECE, Extent.WHOLE
         yield from ((start, end, Extent.PART) for start, end in self._parts(form))
 
-    def _found(self, text: str, counts: Callable[[str, int, int], bool]) -> list[Copy]:
+    def _found(self, text: str, counts: Callable[[str, Copy], bool]) -> list[Copy]:
         """In order. They may overlap, but a whole copy holds no lesser one."""
         found = set()
         for plain, written in readings(text) if self._searches else ():
-            for piece, origin, at in self._places(plain):
-                copy = _compared(plain, piece, origin, at)
-                if copy and (copy.extent < Extent.WHOLE or counts(plain, copy.start, copy.end)):
+            for copy in self._copies(plain):
+                if copy.extent < Extent.WHOLE or counts(plain, copy):
                     found.add(Copy(*written(copy.start, copy.end), copy.value, copy.extent))
         kept, covered = [], 0
         for copy in sorted(found, key=lambda c: (c.start, -c.end, -c.extent, c.value.reveal())):
@@ -128,16 +127,17 @@ class Matcher:
             covered = max(covered, copy.end) if copy.extent is Extent.WHOLE else covered
         return kept
 
-    def _places(self, text: str) -> Iterator[tuple[_Piece, int, int]]:
-        """Once for each place where a form would begin, with where its piece stands."""
-        seen = set()
-        for search in self._searches:
-            for found, at in search.find(text):
-                for piece in self._pieces[found]:
-                    place = piece.value, piece.form, at - piece.offset, piece.least
-                    if place not in seen:
-                        seen.add(place)
-                        yield piece, at - piece.offset, at
+    def _copies(self, text: str) -> Iterator[Copy]:
+        # By a form and where it would begin, how far it has been compared.
+        done: dict[tuple[SecretText, SecretText, int], int] = {}
+        for found, at in (hit for search in self._searches for hit in search.find(text)):
+            for piece in self._pieces[found]:
+                place = piece.value, piece.form, at - piece.offset
+                if piece.least is Extent.PART and at + len(found) <= done.get(place, 0):
+                    continue
+                if copy := _compared(text, piece, at - piece.offset, at):
+                    done[place] = copy.end
+                    yield copy
 
 
 class _Search:

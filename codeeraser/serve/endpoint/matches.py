@@ -58,7 +58,7 @@ class Recognizer:
 
     def anywhere(self, completion: SecretText) -> Iterator[tuple[str, Reproduced]]:
         """By fingerprint. A secret can come more than once."""
-        for copy in self._known.find(completion.reveal()):
+        for copy in self._known.every_copy(completion.reveal()):
             yield self._fingerprints[copy.value], _reproduced(copy)
 
 

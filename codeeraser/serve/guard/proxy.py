@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from codeeraser.core.bugs import describe_bug
 from codeeraser.serve.guard.apis import ROUTES, nearest_route
+from codeeraser.serve.guard.apis.generating import is_generated
 from codeeraser.serve.guard.apis.openai import Models, only_model
 from codeeraser.serve.guard.apis.route import Route
 from codeeraser.serve.guard.failures import GuardError, RedirectError
@@ -137,7 +138,14 @@ class Proxy:
             status, whole = response.status_code, await self._upstream.read(response)
         if response.is_redirect:
             raise RedirectError(status)
-        await answer.whole(status, whole, response.headers.get("content-type"))
+        if is_generated(whole, (kind := response.headers.get("content-type")) or ""):
+            raise GuardError(
+                502,
+                "unfiltered_text",
+                "This route generates text, which the guard cannot filter there. Use a route that "
+                "it filters.",
+            )
+        await answer.whole(status, whole, kind)
 
     def _bug(self, error: Exception) -> GuardError:
         self._monitor.warn(describe_bug(error))

@@ -51,9 +51,10 @@ class Chat(_Ollama):
 
 
 def _generated(source: Body, field: str, reply: Reply, *, ends: bool) -> Body:
-    texts: Body = {field: reply.feed(0, field, source.get(field))}
+    texts: Body = {}
     if "thinking" in source:
         texts["thinking"] = reply.feed(0, "thinking", source["thinking"])
+    texts[field] = reply.feed(0, field, source.get(field))
     if source.get("tool_calls"):
         texts["tool_calls"] = [_call(call, reply) for call in as_objects(source["tool_calls"])]
     for name, rest in reply.finish(0).items() if ends else ():

@@ -19,7 +19,8 @@ from codeeraser.serve.guard.requests import Body, chat_cursor, prompt_cursors
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _COUNTS = ("usage", "timings", "prompt_progress")
-_TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
+# In the order in which a model writes them.
+_TEXTS = ("reasoning_content", "reasoning", "content", "refusal")
 # Where the arguments of `function_call`, which came before tool calls, are held.
 _FUNCTION_CALL = -1
 
@@ -88,7 +89,7 @@ class Chat(_Choices):
         for position, call in enumerate(as_objects(source.get("tool_calls") or [])):
             number = index_of(call, position)
             functions[number] = _function(call.get("function") or {}, index, number, reply)
-            kept = scalars(call, ("index", "type")) | _names(call, "id", reply)
+            kept = scalars(call, ("index", "type")) | _names(call, "id", index, reply)
             message.setdefault("tool_calls", []).append(kept | {"function": functions[number]})
         for held, rest in reply.finish(index).items() if ends else ():
             if isinstance(held, str):
@@ -121,15 +122,15 @@ def only_model(listing: Body, name: str) -> Body:
 
 def _function(value: object, choice: int, number: int, reply: Reply) -> Body:
     source = as_object(value)
-    function = _names(source, "name", reply)
+    function = _names(source, "name", choice, reply)
     if source.get("arguments") is not None:
         function["arguments"] = reply.feed(choice, number, source["arguments"])
     return function
 
 
-def _names(source: Body, field: str, reply: Reply) -> Body:
+def _names(source: Body, field: str, choice: int, reply: Reply) -> Body:
     """The model writes a tool's name, and some models a call's id."""
-    return {} if source.get(field) is None else {field: reply.whole(source[field])}
+    return {} if source.get(field) is None else {field: reply.whole(source[field], choice=choice)}
 
 
 def _add_call(message: Body, number: int) -> Body:

@@ -10,8 +10,10 @@ from copy import copy
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.personal.labelled import kinds_named
 from codeeraser.serve.guard.mask.known import REACH, KnownSecrets
 from codeeraser.serve.guard.mask.languages import PROSE, file_names, is_code
+from codeeraser.serve.guard.mask.made_up import is_made_up
 from codeeraser.serve.guard.mask.scanner import Match, Secret, TextScanner, looks_random
 
 # How much earlier text a word is first looked at with, how much it is judged with, and how far
@@ -33,18 +35,19 @@ _RUN = re.compile(r"[A-Za-z0-9+/]{8,}")
 _UNLIKE_A_NAME = re.compile(r"""\d.*[A-Za-z]|[A-Za-z].*\d|[A-Za-z]{16}|["'`]\w+[!@#$%^&*?]""")
 _SHORTEST_UNLIKE, _JUDGED = 8, 256
 _COMMENT = re.compile(r"""#|//|["'`]""")
-_PERSONAL = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d")
+# An address, or what may be the first group of a number. After a label, a date or a street.
+_PERSONAL, _LABELLED = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d|[+\d]\d"), re.compile(r"\d|^\W*[^\Wa-z]")
 _KEY_HEADER = re.compile(r"BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY|Private-Lines|OpenVPN Static key")
 _KEY_LINE, _KEY_GAP = re.compile(r"[A-Za-z0-9+/]{32}"), 400
-_WHOLE_VALUE = re.compile(r"""(["'`])§\1|^\W*§\W*$""", re.MULTILINE)
 
 
 class Detector:
     def __init__(
-        self, known: KnownSecrets, rules: Sequence[Mapping[str, Any]] = (), personal: bool = False
+        self, known: KnownSecrets, rules: Sequence[Mapping[str, Any]] = (), personal: bool = True
     ) -> None:
         self._known, self._personal = known, personal
-        self._scanned = TextScanner(rules, personal).matches
+        scanner = TextScanner(rules, personal)
+        self._scanned, self._by_place = scanner.matches, scanner.by_place
         # Nothing tells where a match of a user's pattern could start.
         self._any_word = bool(rules)
         self._remembered = KnownSecrets()
@@ -77,10 +80,12 @@ class Detector:
         text, start = near + word, len(near)
         if self._any_word or _is_unlike_a_name(word) or _key_start(before) is not None:
             return True
-        if self._personal and _PERSONAL.search(text, max(0, start - REACH)):
+        if self._personal and _may_be_personal(near, word):
             return True
-        for known in filter(None, (self._known, self._remembered)):
-            found = [text[match.start : match.end] for match in known.find(text, start)]
+        if self._known.lost and self._known.lost.spaced:
+            return True
+        for known in (self._known, self._remembered) if self._remembered else (self._known,):
+            found = [text[match.start : match.end] for match in known.candidates(text, start)]
             if not all(map(was_sent, (*found, *known.beginnings(text, following)))):
                 return True
         return self._is_value(text + _FILLER + _CLOSERS, start, len(text), (PROSE, "a.conf"))
@@ -102,18 +107,23 @@ class Detector:
         skipped = max(0, len(before) - _CONTEXT if key is None else min(key, len(before) - _NEAR))
         window, start = before[skipped:] + text, len(before) - skipped
         names = file_names(window)
-        found = [m for m in self._known.find(window, start) if self._counts(m, window, names)]
+        found = self._known.find(window, start)
         scanned = [*self._scanned(window + (following or "")[:_NEAR], names)]
         # Earlier text can also hide a secret: a token is none in the middle of a word.
         scanned += self._scanned(text, (PROSE,), start)
+        made_up = {m[:2] for m in scanned if self._is_made_up(m.secret)}
+        scanned = [match for match in scanned if match[:2] not in made_up]
         if following is not None:
-            scanned += self._unfinished(window, names)
+            # Such a password may be complete, with its closing quote after the cursor. A word alone
+            # is as likely the start of a real one.
+            ended = {first for first, end in made_up if not window[first:end].isalpha()}
+            scanned += (m for m in self._unfinished(window, names) if m.start not in ended)
         for match in _without_misreadings(scanned, window, in_code=is_code(names)):
             end = min(match.end, len(window))
             value = SecretText(window[match.start : end])
             if max(start, match.start) < end and value not in self._known.dismissed:
                 found.append(Match(match.start, end, Secret(value, match.secret.rule)))
-        found += (m for m in self._repeats(window, start) if self._counts(m, window, names))
+        found += self._repeats(window, start)
         return [
             match._replace(start=match.start + skipped, end=match.end + skipped) for match in found
         ]
@@ -127,18 +137,15 @@ class Detector:
             if SecretText(written) in self._known.dismissed:
                 continue
             around = text[match.start - 1 : match.start] + text[match.end : match.end + 1]
-            if any(map(looks_random, _RUN.findall(written))):
+            is_random = any(map(looks_random, _RUN.findall(written)))
+            if is_random or (match.whole and not re.search(r"\w", around)):
                 yield match
-            elif written == match.secret.value.reveal() and not re.search(r"\w", around):
-                yield match._replace(plain_word=written.isalpha())
 
-    def _counts(self, match: Match, text: str, names: tuple[str, ...]) -> bool:
-        if not match.plain_word:
-            return True
-        before, after = text[max(0, match.start - _NEAR) : match.start], text[match.end :][:_NEAR]
-        if _WHOLE_VALUE.search(f"{before.replace('§', 'S')}§{after.replace('§', 'S')}"):
-            return True
-        return self._is_value(before + _FILLER + after, len(before), len(before) + 1, names)
+    def _is_made_up(self, secret: Secret) -> bool:
+        """A weak password that is no known value belongs to a test or an example."""
+        if secret.rule not in self._by_place or not is_made_up(value := secret.value.reveal()):
+            return False
+        return not self._known.candidates(f"password={value}", 0)
 
     def _unfinished(self, text: str, names: tuple[str, ...]) -> Iterator[Match]:
         """Secrets that the end of the reply cut short, as `max_tokens` does."""
@@ -201,6 +208,13 @@ def _closing(text: str) -> str:
         elif closers[-1:] == [character]:
             closers.pop()
     return string[1] + "".join(reversed(closers)) + ";\n"
+
+
+def _may_be_personal(before: str, word: str) -> bool:
+    # The prompt may end within the word.
+    if _PERSONAL.search(before[-1:] + word) or "@" in before[-REACH:].rpartition(" ")[2]:
+        return True
+    return bool(_LABELLED.search(word) and kinds_named(before[-REACH:]))
 
 
 def _is_unlike_a_name(word: str) -> bool:

@@ -29,6 +29,9 @@ class TextFilter:
     def finish(self) -> str:
         return self._written(self._redactor.finish())
 
+    def look_ahead(self) -> None:
+        self._redactor.look_ahead()
+
     def _written(self, parts: Iterable[Part]) -> str:
         return "".join(self._kept(p) if isinstance(p, str) else self._masked(p) for p in parts)
 

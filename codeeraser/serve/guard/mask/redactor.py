@@ -25,8 +25,9 @@ _SLICE = 1024
 _WIDE = "\u2e80-\U0010ffff"
 _SPACE = re.compile(r"\s+")
 _WORD = re.compile(rf"[{_WIDE}]|[^\s{_WIDE}]{{1,{LONGEST_WORD}}}+(?=([\s{_WIDE}]))")
-# `name(` need not wait for the arguments, unless it stands where a value does.
-_NAME_AND_BRACKET = re.compile(r"[A-Za-z_.]{0,15}+[()\[\]{},;]")
+# `name(` need not wait for the arguments, unless it stands where a value does. A bracket alone may
+# open a phone number.
+_NAME_AND_BRACKET = re.compile(r"[A-Za-z_.]{1,15}+\(|\((?=\D)|[A-Za-z_.]{0,15}+[)\[\]{},;]")
 _REST_OF_TOKEN = re.compile(r"[\w+/=.-]*")
 _LINE = re.compile(r"[^\r\n]+")
 _LINE_END = re.compile(r"[\r\n]")
@@ -54,8 +55,7 @@ class Redactor:
         was_sent: Callable[[str], bool],
         on_mask: Callable[[Secret], None],
     ) -> None:
-        # Its own, since a reply's other texts arrive in an order that depends on the server.
-        self._detector, self._cursor = detector.anew(), cursor
+        self._detector, self._cursor = detector, cursor
         self._was_sent, self._on_mask = was_sent, on_mask
         # The text before `_held`, as it was written, and how much of it is the model's.
         self._before = encodable(cursor.before.reveal()[-LONGEST_CONTEXT:])
@@ -77,6 +77,11 @@ class Redactor:
     def finish(self) -> Iterator[Part]:
         """What was held back. Call it only if the model has ended the text."""
         yield from self._advance(ended=True)
+
+    def look_ahead(self) -> None:
+        """Have the secrets in what is held back remembered, for a text that comes after this."""
+        matches = self._to_hide(encodable(self._held) + "\n", None) if self._held else []
+        self._detector.remember(match.secret for match in matches)
 
     def _advance(self, *, ended: bool) -> Iterator[Part]:
         while held := self._held:

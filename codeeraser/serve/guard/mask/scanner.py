@@ -7,6 +7,7 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.detectors.randomness import looks_random
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.records import Category
+from codeeraser.scan.rules import context_rules
 from codeeraser.scan.spans import Span, merged
 from codeeraser.serve.guard.failures import UnscannableError
 
@@ -22,13 +23,15 @@ class Match(NamedTuple):
     start: int
     end: int
     secret: Secret
-    # It is an ordinary word too, such as `postgres`, and gives something away only as a value.
-    plain_word: bool = False
+    # False for a part of a known secret, and for a near copy.
+    whole: bool = True
 
 
 class TextScanner:
     def __init__(self, rules: Sequence[Mapping[str, Any]], personal: bool) -> None:
         self._scanner, self._personal = Scanner(rules), personal
+        # The rules that know a credential by its place, and not by its format.
+        self.by_place = {r.id for r in context_rules() if r.category is Category.CREDENTIAL}
 
     def matches(self, text: str, names: Sequence[str], offset: int = 0) -> Iterator[Match]:
         """With `text` read as a file of each name. A comment in it allows nothing."""
