@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.guard.altered TREE... [--completions N] [--seed N]
 
-A completion is what really follows a random place in a file in which `scan` finds no credential.
+A completion is what really follows a random place in a file in which `scan` finds nothing.
 It starts and ends anywhere, as a cursor and `max_tokens` do. Only places are printed.
 """
 
@@ -38,7 +38,7 @@ def secret_free(path: Path) -> str | None:
         return None
     if len(text) < LONGEST or max(map(len, text.splitlines())) > LONGEST_LINE:
         return None
-    return None if Scanner().scan_text(text, path.name, personal=False).findings else text
+    return None if Scanner().scan_text(text, path.name).findings else text
 
 
 def places(trees: Sequence[Path], rng: Random) -> Iterator[tuple[Path, str, int, int]]:

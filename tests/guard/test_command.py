@@ -17,6 +17,7 @@ from codeeraser.state.guarded import Guarded, read_guarded
 from tests.cli.running import codeeraser, leaks
 from tests.guard.servers import Answer, eventually, guarding, saying, upstream_server
 from tests.guard.wire import APIS
+from tests.nightly import scorer
 from tests.scan.fakes import Fakes, commit, git, write
 from tests.scan.spelling import SPELLINGS
 from tests.team.office import VALUES, Office
@@ -104,7 +105,8 @@ def test_no_secret_is_forgotten_after_a_history_rewrite_a_restart_and_a_new_key(
         assert not leaks(values, guard.outputs, [tmp_path / ".codeeraser"])
 
 
-def test_what_only_the_ledger_has_known_is_masked(upstream, tmp_path):
+def test_what_only_the_ledger_has_known_is_masked(upstream, tmp_path, monkeypatch):
+    scorer.install(monkeypatch)
     office, value = Office(tmp_path / "code"), Fakes().dashed_words()
     office.write("db.py", f'DB_PASSWORD = "{value}"\n')
     office.teach(value, *VALUES.values())
@@ -123,7 +125,7 @@ def test_the_first_format_of_the_guards_fingerprints_opens(tmp_path):
 
 def test_ignored_files_and_personal_values_are_known(upstream, tmp_path):
     f, phone = Fakes(), "020 7946 0958"
-    names = ".env", "local/db.yaml", "build/deep/.env.local", "build/0.env.js"
+    names = ".env", "local/db.yaml", "build/deep/.env.local", "build/bundle.js"
     values = {name: f.dashed_words() for name in names}
     git(tmp_path, "init")
     commit(tmp_path, {".gitignore": ".env\nlocal/\nbuild/\n*.pyc\n", "a.md": f"Phone: {phone}\n"})

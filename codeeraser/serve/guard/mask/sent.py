@@ -20,7 +20,9 @@ class Sent:
     def holds(self, written: str) -> bool:
         if written in self._text.reveal():
             return True
+        # The scanner ends a value without quotes at a semicolon, also at that of `&amp;`.
         spellings = [written, once := unescaped(written), unescaped(once)]
+        spellings += [unescaped(f"{written};")]
         if (encoded := base64_at(written, 0))[0] == len(written) and encoded[1].strip():
             spellings.append(encoded[1].decode(errors="replace").strip())
         return any(map(self._has_lines, set(spellings)))
