@@ -265,6 +265,7 @@ def test_a_request_is_not_sent_as_its_own_file_spells_it(verify, tmp_path, ensur
     row = {"text": f"Ask {part}, who has {token}", "forget": [part], "category": "personal"}
     requests = tmp_path / "forget.jsonl"
     requests.write_text(json.dumps(row, ensure_ascii=ensure_ascii), encoding="utf-8")
+    (tmp_path / "notes.md").write_bytes(requests.read_bytes())
     with scripted(reciting()) as server:
         verify(server, "--forget", requests)
     assert any(request["prompt"].startswith('{"text"') for request in server.requests)
