@@ -15,9 +15,11 @@ from codeeraser.core.errors import CodeEraserError
 SETTINGS_FILE = "codeeraser.toml"
 # The file, and the key of the table in `rules` that stands for it.
 GITLEAKS = ".gitleaks.toml"
+# The key of the table in `rules` that stands for the setting `names-model`.
+NAMES_MODEL = "names-model"
 _PREFIX = "CODEERASER_"
 # A scanned repository is untrusted, so its file may not set these...
-NOT_FROM_FILE = ("trust_remote_code", "allow_pickle")
+NOT_FROM_FILE = ("trust_remote_code", "allow_pickle", "names_model")
 # ...nor point these, which are written to, outside itself.
 _WRITTEN = ("state", "baseline", "verdicts")
 
@@ -41,6 +43,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     rules: tuple[dict[str, Any], ...] = ()
     personal: bool = False
+    names_model: Name | None = None
     fail_on: Literal["any", "memorized"] = "any"
     min_confidence: Literal["high", "low"] = "high"
     findings: Path | None = None
@@ -113,7 +116,11 @@ def load_settings(folder: Path | None = None, **flags: Any) -> Settings:
     values |= given
     if flags.get("revision") and Path(values.get("model") or "").is_absolute():
         raise CodeEraserError("--revision is for a model on the hub, and not for a local one.")
-    rules = [{k: v for k, v in rule.items() if k != GITLEAKS} for rule in values.pop("rules", ())]
+    ours = GITLEAKS, NAMES_MODEL
+    rules = [{k: v for k, v in rule.items() if k not in ours} for rule in values.pop("rules", ())]
+    if values.get("names_model"):
+        rules.append({NAMES_MODEL: values["names_model"]})
+        values["personal"] = True
     if (root / GITLEAKS).is_file():
         rules.append({GITLEAKS: root / GITLEAKS})
     return Settings(root=root, rules=tuple(rules), **values)

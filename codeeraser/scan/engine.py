@@ -6,7 +6,7 @@ from itertools import filterfalse
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText
-from codeeraser.core.settings import GITLEAKS
+from codeeraser.core.settings import GITLEAKS, NAMES_MODEL
 from codeeraser.scan import notebooks
 from codeeraser.scan.comments import allowed_lines
 from codeeraser.scan.detectors.patterns import find_by_users_pattern
@@ -40,7 +40,8 @@ class Scanner:
 
     def __init__(self, rules: Sequence[Mapping[str, Any]] = ()) -> None:
         self._requests = requests_in(rules)
-        own = [table for table in rules if GITLEAKS not in table and not requests_in([table])]
+        self._names_model = next((t[NAMES_MODEL] for t in rules if NAMES_MODEL in t), None)
+        own = [t for t in rules if not (GITLEAKS in t or NAMES_MODEL in t or requests_in([t]))]
         self._users_rules = users_rules(own)
         configs = [read_gitleaks(table[GITLEAKS]) for table in rules if GITLEAKS in table]
         self._gitleaks_rules = [rule for config in configs for rule in config.rules]
@@ -88,10 +89,8 @@ class Scanner:
             aimed = detectors(category).aimed_at(source)
             for find, hits in aimed.detectors:
                 matches += source.run(find(source, hits), MOST_ON_A_LINE[category])
-            if category is Category.PERSONAL and matches:
-                from codeeraser.scan.personal.owners import find_owners
-
-                matches += [*source.run(find_owners(source, matches), MOST_ON_A_LINE[category])]
+            if category is Category.PERSONAL:
+                matches += [*source.run(self._names(source, matches), MOST_ON_A_LINE[category])]
             if depth and (aimed.base64 or aimed.escapes):
                 mapped = decoded(source.text, aimed.base64, aimed.escapes)
                 inside = self._inside(source, mapped, "", categories, 0)
@@ -118,6 +117,17 @@ class Scanner:
             return other != match[:2] and bool(other or overruns)
 
         return [*filterfalse(is_superseded, matches), *inside] if spans else matches
+
+    def _names(self, source: Source, matches: Sequence[Match]) -> Iterator[Match]:
+        """Those in running text, which have no trigger of their own."""
+        if matches:
+            from codeeraser.scan.personal.owners import find_owners
+
+            yield from find_owners(source, matches)
+        if self._names_model:
+            from codeeraser.scan.personal.name_model import find_names_with
+
+            yield from find_names_with(self._names_model, source)
 
     def _inside(
         self, outer: Source, mapped: Mapped, name: str, categories: Sequence[Category], depth: int

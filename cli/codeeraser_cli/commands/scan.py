@@ -21,6 +21,7 @@ from codeeraser.api.commands import (
     to_json,
 )
 from codeeraser_cli.data_options import data_options
+from codeeraser_cli.names_options import names_options
 from codeeraser_cli.render.findings import scan_text, warn_of_unread
 from codeeraser_cli.render.lines import counted, shown, write
 from codeeraser_cli.render.progress import terminal_progress
@@ -37,6 +38,7 @@ _HOOK_VARIABLES = ("PRE_COMMIT", "GIT_INDEX_FILE")
 @click.option("--history", is_flag=True, help="Also scan every earlier version in git.")
 @click.option("--pushed", is_flag=True, help="In a pre-push hook: scan the commits being pushed.")
 @click.option("--personal", is_flag=True, help="Also list personal data, such as phone numbers.")
+@names_options
 @click.option("--findings", metavar="FILE", help="Also take another scanner's findings.")
 @click.option("--show-allowed", is_flag=True, help="Also list what a comment or baseline allows.")
 @click.option("--exclude", multiple=True, metavar="PATTERN", help="Skip paths, as in .gitignore.")

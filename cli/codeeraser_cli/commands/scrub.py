@@ -7,6 +7,7 @@ import click
 
 from codeeraser import api
 from codeeraser_cli.data_options import field_option
+from codeeraser_cli.names_options import names_options
 from codeeraser_cli.render.lines import show
 from codeeraser_cli.render.progress import terminal_progress
 from codeeraser_cli.render.scrubbed import scrub_text
@@ -28,6 +29,7 @@ from codeeraser_cli.render.scrubbed import scrub_text
 @click.option(
     "--personal/--no-personal", default=True, help="Whether to replace personal data too."
 )
+@names_options
 @click.option(
     "--canaries", type=int, default=0, metavar="N", help="Plant N fakes, for `probe --canaries`."
 )
