@@ -1,21 +1,26 @@
 """Usage:
     python -m benchmarks.prose recall tuning|held-back
     python -m benchmarks.prose noise FOLDER...
+    python -m benchmarks.prose names FILE [--model NAME]
 
 `recall` puts a password of each style into each sentence of one half of sentences.txt, where § is
 its place. Only the tuning half's misses are shown. `noise` reads the docs and changelogs in each
 package's folder, and prints the place of each finding in prose, to be opened and judged.
+`names` looks for each person's name in the biographies of one of LUME's files for task 2.
 """
 
 import argparse
 import gzip
+import json
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 
 from benchmarks.prose.passwords import PLAIN_STYLES, STYLES
+from codeeraser.core.settings import NAMES_MODEL
 from codeeraser.scan.engine import Scanner
 
 _DOCUMENT = re.compile(r"(?i)(?:.*\.(?:md|rst|txt|adoc)|change.*|news|readme|metadata)(?:\.gz)?")
@@ -73,14 +78,34 @@ def noise(folders: list[Path]) -> None:
     print(f"{count} passwords in {lines:,} lines: {count / lines * 10_000:.2f} in 10,000")
 
 
+def names(file: Path, model: str | None) -> None:
+    rows = {row["id"]: row for row in map(json.loads, file.read_text("utf-8").splitlines())}
+    scanner, counts = Scanner([{NAMES_MODEL: model}] if model else []), Counter[str]()
+    scanner.scan_text("The model is loaded here.", "a.txt")
+    began = time.process_time()
+    for row in (row for key, row in rows.items() if key.endswith("sc1")):
+        name = rows[row["id"][:-3] + "qa0"]["input"].partition("birth date of ")[2].rstrip("?")
+        text = f"{row['input']} {row['output']}"
+        findings = scanner.scan_text(text, "a.txt").findings
+        found = [f.value.reveal() for f in findings if f.rule == "person-name"]
+        counts.update(people=1, found=name in found, characters=len(text))
+        counts["other names"] += sum(value not in name for value in found)
+    print(dict(counts), f"in {time.process_time() - began:.2f} s of CPU time")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("recall").add_argument("half", choices=["tuning", "held-back"])
     commands.add_parser("noise").add_argument("folders", type=Path, nargs="+")
+    of_names = commands.add_parser("names")
+    of_names.add_argument("file", type=Path)
+    of_names.add_argument("--model")
     arguments = parser.parse_args()
     if arguments.command == "recall":
         recall(arguments.half)
+    elif arguments.command == "names":
+        names(arguments.file, arguments.model)
     else:
         noise(arguments.folders)
 

@@ -40,6 +40,7 @@ QUIET = [
     "Ask for the password.\n\nWe moved to Postgres15.",
     "def connect(username, password, timeout30):\n    return login(username, token_v2)",
     'The password is "required".',
+    "INSERT INTO relays (host, password, port)\nVALUES ('relay1', NULL, 25)",
     "password: none\nimage: redis7alpine\n",
 ]
 
@@ -116,6 +117,7 @@ def test_a_span_is_exact_among_any_characters():
         ("street-address", "Ship it to §, @."),
         ("street-address", "Dr. § lives at @."),
         ("street-address", "§\n@\n"),
+        ("birth-date", "§ was born on @."),
         ("email", "From: § <@>"),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
-from codeeraser.core.settings import Settings
+from codeeraser.core.settings import NAMES_MODEL, Settings
 from codeeraser.core.storage import prepare_state
 from codeeraser.jobs.guard.found import Found, find_secrets
 from codeeraser.jobs.guard.rescans import watching
@@ -83,7 +83,9 @@ def _serve(
     if first.problem:
         raise CodeEraserError(first.problem)
     learn(first)
-    detector = Detector(known, settings.rules, settings.personal)
+    # A model is too slow to read a stream word by word.
+    rules = [table for table in settings.rules if NAMES_MODEL not in table]
+    detector = Detector(known, rules, settings.personal)
     detector.warm_up()
     proxy = Proxy(upstream, detector, monitor, options.pin_model, options.allowed)
     with (

@@ -156,7 +156,8 @@ def _needed_after(text: str, cue: Cue, span: Span) -> Shape | None:
         is_offered |= not last or last in _EQUATES or not last.isascii()
     elif not is_offered and last not in ("and", "are", ",", ":"):
         return None
-    in_a_list = last == "," and text.endswith((", ", "(", "["), 0, cue.start)
+    # As among a function's parameters or a table's columns.
+    in_a_list = between.startswith((",", ")")) and text.endswith((", ", "(", "["), 0, cue.start)
     if in_a_list or not (is_offered or last in _JOINS) or not _CLOSES.match(text, span[1]):
         return Shape.RANDOM
     # After a sentence's end, a colon or a comma as likely belongs to another subject.

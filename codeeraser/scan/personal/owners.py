@@ -1,4 +1,4 @@
-"""Names that stand with their owner's street address, phone number or email address."""
+"""Names that stand with their owner's address, phone number or another personal value."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _ADDRESS_START = expression(
     rf"|\d{{0,3}}(?:{_STREET_FIRST})|[^\W\da-z][\w-]{{0,24}}{_STREET_JOINED})"
 )
 
-_OWNED = ("street-address", "phone-number", "email")
+_OWNED = ("street-address", "phone-number", "email", "birth-date", "national-id")
 # How far a name may stand before its owner's value, and after it.
 _BEFORE, _AFTER = 100, 60
 _WORD = expression(rf"(?:(?<=\\[nt])|(?<![\w\\@./-])){WORD}(?![\w@(=/]|\.\w)")
