@@ -17,12 +17,15 @@ from codeeraser.scan.syntax.literals import Place, place_of
 
 _PEOPLE = {"PER", "PERSON"}
 _LEAST_SCORE = 0.8
-# A stretch of words, without the signs of code or an escape. The model is slow, and reads only
-# those that have a space and a capitalised word.
-_STRETCH = expression(r"""(?:\\[nrt])*+((?:[^\r\n\\"`=<>{}\[\]|\ud800-\udfff]){1,20000}+)""")
+# A stretch of words, without the signs of code or an escape. So that it fits the model's window,
+# a long one ends with a sentence or a word.
+_IN_WORDS = r"""[^\r\n\\"`=<>{}\[\]|\ud800-\udfff]"""
+_STRETCH = expression(
+    rf"(?:\\[nrt])*+({_IN_WORDS}{{1,400}}+(?!{_IN_WORDS})|{_IN_WORDS}{{1,400}}[a-z][.?!] "
+    rf"|{_IN_WORDS}{{1,400}} |{_IN_WORDS}{{400}})"
+)
 _CAPITALISED = expression(r"(?<![\w.])[^\W\d_a-z][^\W\d_A-Z]")
 _POSSESSIVE = expression(r"['\u2019]s?$")
-_WINDOW_OVERLAP = 64
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
 # A tokenizer cannot be used by two threads at once.
 _ONE_AT_A_TIME = threading.Lock()
@@ -40,6 +43,7 @@ def find_names_with(model: str, source: Source) -> Iterator[Match]:
 
 
 def _may_name(source: Source, start: int, end: int) -> bool:
+    """The model is slow, and reads only what has a space and a capitalised word."""
     text, file = source.text, source.type
     if file.lock_file or " " not in text[start:end].strip():
         return False
@@ -95,9 +99,5 @@ def _recognizer(model: str) -> Any:
             "--names-model one for named-entity recognition."
         )
     return pipeline(
-        "token-classification",
-        model=network,
-        tokenizer=tokenizer,
-        aggregation_strategy="first",
-        stride=_WINDOW_OVERLAP,
+        "token-classification", model=network, tokenizer=tokenizer, aggregation_strategy="first"
     )

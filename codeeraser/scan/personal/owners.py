@@ -69,6 +69,8 @@ def _owner(text: str, value: Match) -> Span | None:
     """The nearest name before the value, or else one right after it."""
     before = [*_names(text, max(0, value.start - _BEFORE), value.start)][-1:]
     after = [*_names(text, value.end, value.end + _AFTER)][:1]
+    # Capitals are a name on an envelope, and keywords anywhere else.
+    before = [n for n in before if not text[slice(*n)].isupper() or value.start - n[1] <= 2]
     if value.rule == "email":
         local = text[value.start : value.end].partition("@")[0].lower()
         return next((name for name in before + after if _has_email(text, name, value, local)), None)
