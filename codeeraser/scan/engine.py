@@ -63,14 +63,14 @@ class Scanner:
 
         `imported` are the places where another scanner found a secret.
         """
-        source = Source(text, path)
+        source = Source(_with_plain_spaces(text), path)
         categories = tuple(Category) if personal else (Category.CREDENTIAL,)
         matches = self._matches(source, categories)
         cells = list(notebooks.cells(text)) if path.lower().endswith(".ipynb") else []
         for name, mapped in (part for cell in cells for part in cell.parts):
             matches += self._inside(source, mapped, name, categories, _DEEPEST)
         matches += [Match(*span, IMPORTED_RULE) for span in imported]
-        findings = tuple(self._findings(source, matches, cells)) if matches else ()
+        findings = tuple(self._findings(Source(text, path), matches, cells)) if matches else ()
         document = Document(path, SecretText(text), findings, source.overflowed, source.hurried)
         for request in self._requests:
             document = request.marked(document)
@@ -133,7 +133,7 @@ class Scanner:
         self, outer: Source, mapped: Mapped, name: str, categories: Sequence[Category], depth: int
     ) -> Iterator[Match]:
         """The matches in a decoded copy, with their spans on the text as it is written."""
-        inner = Source(mapped.text, name)
+        inner = Source(_with_plain_spaces(mapped.text), name)
         for match in self._matches(inner, categories, depth) if inner.text else ():
             start, end = mapped.written(match.start, match.end)
             if start < end:
@@ -175,3 +175,8 @@ class Scanner:
                 confidence=Confidence.HIGH if match.sure else Confidence.LOW,
                 cell=cell if cell and match.start < cells[cell - 1].span[1] else None,
             )
+
+
+def _with_plain_spaces(text: str) -> str:
+    """Code that is pasted from a web page has no-break spaces."""
+    return text.replace("\xa0", " ")

@@ -147,6 +147,11 @@ FILES = {
     "declared.csv": lambda new: "sep=;\r\n" + table(new).replace(",", ";"),
     "spaces.csv": lambda new: table(new).replace("\r\n5", "\r\n   \r\n5"),
     "windows.csv": lambda new: table(new).replace("DB_", "# café \u2019\nDB_").encode("cp1252"),
+    "pasted.csv": lambda new: table(new).replace(" ", "\xa0"),
+    "groups.csv": lambda new: (
+        "Staff,,Access\nid,note,Password\n"
+        + "".join(f'{n},"is ""on leave""",{new()}\n' for n in range(10))
+    ),
     "headless.csv": lambda new: table(new).partition("\n")[2],
     "train.json": lambda new: "".join(
         json.dumps({"text": f'DB_PASSWORD = "{new()}"'}) + "\n" for _ in range(10)

@@ -106,9 +106,14 @@ def _header(head: list[str], delimiter: str) -> _Header:
     named = [n for n in named if widths[n] > 1 or not any(widths[:n]) or usual == 1]
     if not (found := named or wide):
         return _Header(False, 0, 0, 0)
-    width = len(rows[found[0]])
+    number = found[0]
+    # Titles that each span several columns may stand above the columns' own names.
+    if not named and number + 1 < len(rows) and not all(rows[number][1 : widths[number]]):
+        below = rows[number + 1][: widths[number]]
+        number += bool(below) and all(_COLUMN_NAME.fullmatch(c) and not c.isdigit() for c in below)
+    width = len(rows[number])
     as_wide = sum(len(row) == width for row in rows) if named or width > 1 else 0
-    return _Header(bool(named), as_wide, width, found[0])
+    return _Header(bool(named), as_wide, width, number)
 
 
 def _names(cells: list[str]) -> list[str]:
