@@ -1,6 +1,6 @@
-"""`scrub` side by side with `scan`, on JSON Lines files of 100 MB and 1 GB.
+"""`scrub` side by side with `scan`, on JSON Lines and on a JSON array.
 
-Usage: python -m benchmarks.scrub_speed TREE
+Usage: python -m benchmarks.scrub_speed TREE [--megabytes 1000]
 
 The rows are the source files in TREE, shuffled and repeated as needed. Every twentieth gets a new
 fake secret, so that the values to look for grow with the file. Linux only.
@@ -24,22 +24,24 @@ from codeeraser.demo.fakes import FAKES
 ENDINGS = (".py", ".pyi", ".js", ".ts", ".go", ".java", ".rs", ".c", ".h", ".cpp", ".sh", ".yaml")
 # Code data sets leave out larger files.
 LARGEST_ROW = 1_000_000
-# By megabytes. `scrub` looks for personal data, and `scan` does not, unless they are told.
-RUNS = {100: ("scan", "scrub", "scan --personal"), 1000: ("scan", "scrub")}
+# `scrub` looks for personal data, and `scan` does not, unless they are told.
+RUNS = {"train.jsonl": ("scan", "scan --personal", "scrub"), "train.json": ("scan", "scrub")}
 
 
 def write_rows(tree: Path, out: Path, megabytes: int) -> None:
     files = [file for file in sorted(tree.rglob("*")) if file.suffix in ENDINGS and file.is_file()]
     files, rng = [file for file in files if file.stat().st_size <= LARGEST_ROW], Random(0)
     rng.shuffle(files)
+    is_array = out.suffix == ".json"
     with out.open("w") as rows:
         for number, file in enumerate(cycle(files)):
             text = file.read_text(errors="replace")
             if number % 20 == 0:
                 text += f"# {FAKES['github'](rng)}\n"
             row = {"id": number, "path": str(file.relative_to(tree)), "content": text}
-            rows.write(json.dumps(row) + "\n")
+            rows.write(("," if number else "[") * is_array + json.dumps(row) + "\n")
             if rows.tell() >= megabytes * 1e6:
+                rows.write("]" * is_array)
                 return
 
 
@@ -64,15 +66,15 @@ def measure(arguments: list[str], folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", type=Path)
-    tree = parser.parse_args().tree.resolve()
-    for megabytes, runs in RUNS.items():
+    parser.add_argument("--megabytes", type=int, default=1000)
+    options = parser.parse_args()
+    for file, runs in RUNS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            write_rows(tree, (folder := Path(scratch)) / "train.jsonl", megabytes)
+            write_rows(options.tree.resolve(), (folder := Path(scratch)) / file, options.megabytes)
             for name in runs:
-                out = ["--out=clean.jsonl"] * (name == "scrub")
-                taken = measure([*name.split(), "train.jsonl", *out], folder)
-                print(f"{megabytes:5} MB  {name:20} {taken}", flush=True)
-                (folder / "clean.jsonl").unlink(missing_ok=True)
+                out = ["--out=clean.json"] * (name == "scrub")
+                taken = measure([*name.split(), file, *out], folder)
+                print(f"{file:12} {name:16} {taken}", flush=True)
 
 
 if __name__ == "__main__":

@@ -105,6 +105,8 @@ class Scanner:
         for span, mapped in embedded_texts(source):
             spans.append(span)
             inside += self._inside(source, mapped, "", categories, depth - 1)
+        if not spans:
+            return matches
         found = merged(match[:2] for match in inside if match.sure)
 
         def is_superseded(match: Match) -> bool:
@@ -116,7 +118,7 @@ class Scanner:
             overruns = _ENDS_A_VALUE.search(source.text, match.start, match.end + 1)
             return other != match[:2] and bool(other or overruns)
 
-        return [*filterfalse(is_superseded, matches), *inside] if spans else matches
+        return [*filterfalse(is_superseded, matches), *inside]
 
     def _names(self, source: Source, matches: Sequence[Match]) -> Iterator[Match]:
         """Those in running text, which have no trigger of their own."""

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.filetypes import data_ending
 from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding, Position
 from codeeraser.scan.rows import FileRow, read_rows
 from codeeraser.scan.spans import Span, merged
@@ -26,7 +27,7 @@ class Kind(StrEnum):
 class Item:
     """One row. For an input and an output, `text` is both and the output is the only part."""
 
-    # Its line, or its row in a Parquet file.
+    # Its row, which in JSON Lines is its line.
     line: int
     text: SecretText
     # Where the parts to forget, or the output, stand in `text`: in order and apart.
@@ -37,7 +38,7 @@ class Item:
 
 
 def is_set(path: Path | None) -> bool:
-    return bool(path and not path.is_dir() and path.suffix.lower() in (".jsonl", ".parquet"))
+    return bool(path and not path.is_dir() and data_ending(path.name))
 
 
 def read_items(path: Path) -> list[Item]:

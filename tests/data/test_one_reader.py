@@ -14,6 +14,7 @@ from codeeraser.scan.data import json_rows, streams
 from tests.cli.running import codeeraser, leaks
 from tests.data.forms import load, save
 from tests.scan.fakes import Fakes, commit, git, write
+from tests.scan.spelling import SPELLINGS
 
 pytest_plugins = ["tests.scan.folders"]
 
@@ -41,25 +42,34 @@ class Values:
 
     def __init__(self, seed, *, hidden):
         self.rng, self.fakes, self.hidden, self.secrets = Random(seed), Fakes(seed), hidden, []
+        self.passwords = []
 
     def secret(self, kind):
         fakes = self.fakes
         self.secrets.append(
             {
                 "password": fakes.password,
-                "awkward": lambda: f"{fakes.password(10)}/é'{fakes.password(10)}",
+                "awkward": lambda: f"{fakes.password(10)}/é'&@{fakes.password(10)}",
                 "key": lambda: fakes.chars(40),
                 "token": fakes.github,
                 "email": lambda: f"{fakes.chars(9, 'bcdfgklmaeiou')}@northwind.io",
             }[kind]()
         )
+        self.passwords += self.secrets[-1:] * (kind in ("password", "awkward"))
         return PLACEHOLDER if self.hidden else self.secrets[-1]
+
+    def copy(self):
+        """Of an earlier password, in any spelling, where no rule would find it."""
+        spell, password = self.rng.choice(list(SPELLINGS.values())), self.rng.choice(self.passwords)
+        return f'then, "so" {PLACEHOLDER if self.hidden else spell(password)} it is'
 
     def text(self, depth):
         rng = self.rng
         if depth and rng.random() < 0.6:
             inner = self.dumps({rng.choice(COLUMNS): self.value(depth - 1)})
             return rng.choice(["§", "§", "<call>\n§\n</call>", "Run §"]).replace("§", inner)
+        if self.passwords and rng.random() < 0.3:
+            return self.copy()
         place, kind = rng.choice(PLACES)
         return rng.choice(AROUND) + place.replace("§", self.secret(kind)) + rng.choice(["", "\n"])
 
@@ -130,7 +140,7 @@ def check(seed, folder):
     assert not leaks(values.secrets, [text])
 
 
-def test_secrets_in_random_nestings_and_forms_are_replaced_and_nothing_else(folder, monkeypatch):
+def test_secrets_in_any_nesting_spelling_and_form_are_all_that_changes(folder, monkeypatch):
     for seed in range(150):
         for module in (streams, json_rows):
             monkeypatch.setattr(module, "CHUNK_BYTES", (64, 1000, 1 << 20)[seed % 3])

@@ -156,7 +156,7 @@ def test_a_long_value_is_read_under_its_name(folder, size, end):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.tsv", "id\ttext\n" + "1\ta\n" * 40 + '2\t"b" c\n3\t@\n'),
+        ("a.tsv", "id\ttext\n" + "1\ta b\n" * 40 + '2\t"b" c\n3\t@\n'),
         ("a.jsonl", '{"text": "a"}\n' * 40 + '{"a": 1}\n{"event": 1\n{"event": "@"}\n'),
     ],
     ids=["tsv", "jsonl"],

@@ -76,6 +76,16 @@ def test_an_lfs_object_is_read_from_the_store_or_else_missed(repo, fakes, scope)
     assert "git lfs fetch" in incomplete(repo, *scope)
 
 
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_data_set_in_lfs_is_read_by_rows_at_any_size(repo, fakes, scope, monkeypatch):
+    monkeypatch.setattr("codeeraser.scan.entries.LARGEST_FILE", 200)
+    rows = "id,text\n" + "1,a\n" * 100 + f'2,"DB_PASSWORD = ""{fakes.password()}"""\n'
+    write(repo, {"data.csv": pointer(repo, rows.encode())})
+    git(repo, "add", ".")
+    ran = codeeraser(repo, "scan", "--format=json", *scope)
+    assert [finding["row"] for finding in ran.json["findings"]] == [102]
+
+
 def test_an_lfs_store_is_found_where_it_is_configured_and_from_a_worktree(repo, fakes):
     token = fakes.github().encode()
     git(repo, "config", "lfs.storage", "large")

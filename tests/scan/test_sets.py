@@ -12,6 +12,7 @@ from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
 from codeeraser.scan.sets import Kind, forget_documents, read_items, retain_items
 from codeeraser.scan.split import split
+from tests.data import forms
 
 
 @pytest.fixture(autouse=True)
@@ -143,6 +144,12 @@ def test_a_bad_row_is_named_by_line_and_not_quoted(save, row, cause):
     assert value[:8] not in str(raised.value)
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl.gz", "a.csv"])
+def test_a_set_may_have_any_form_of_a_data_set(tmp_path, name):
+    [item] = read_items(forms.save(tmp_path / name, [{"input": "Who paints?", "output": "Zoë"}]))
+    assert (item.text.reveal(), parts(item)) == ("Who paints? Zoë", ["Zoë"])
+
+
 def test_a_retain_set_takes_no_request(save):
     with pytest.raises(CodeEraserError, match="line 2: it names parts to forget"):
         retain_items(save({"text": "a"}, {"text": "a b", "forget": ["b"]}))
@@ -154,5 +161,5 @@ def test_a_file_without_rows_is_an_error(save, tmp_path):
     with pytest.raises(CodeEraserError, match="Cannot read"):
         read_items(tmp_path / "missing")
     (tmp_path / "set.gz").write_bytes(gzip.compress(Random(0).randbytes(2000)))
-    with pytest.raises(CodeEraserError, match="unpack it"):
+    with pytest.raises(CodeEraserError, match="line 1: it is not valid JSON"):
         read_items(tmp_path / "set.gz")

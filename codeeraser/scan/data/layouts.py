@@ -82,8 +82,9 @@ def as_written(text: str, path: str, number: int) -> Document:
     return Document(path, _readable(text), (), row=row)
 
 
-def has_layout(record: Mapping[str, Any]) -> bool:
-    return bool(_groups(record, _names(record)))
+def has_layout(record: Mapping[str, Any], *, with_words: bool) -> bool:
+    values = [_at(record, keys) for group in _groups(record, _names(record)) for keys in group]
+    return any(not with_words or len(str(value).split()) > 1 for value in values)
 
 
 def has_field(record: Mapping[str, Any], field: str) -> bool:

@@ -18,7 +18,7 @@ from codeeraser.scan.data.layouts import has_field, has_layout
 from codeeraser.scan.data.texts import records_of
 from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, exclusion, real_path, too_large
 from codeeraser.scan.files import list_files, name_of
-from codeeraser.scan.filetypes import DATA_ENDINGS, PLAIN_DATA_ENDINGS, file_type
+from codeeraser.scan.filetypes import CSV_ENDINGS, DATA_ENDINGS, PLAIN_DATA_ENDINGS, file_type
 from codeeraser.scan.records import Skipped
 from codeeraser.scan.text import is_binary
 
@@ -107,7 +107,9 @@ def _marked(
     head = _first_records(entry, data, None if fields else _SAMPLE)
     if fields and all(any(has_field(record, field) for record in head) for field in fields):
         return entry._replace(fields=fields, strict=entry.strict or strict)
-    if any(map(has_layout, head[:_SAMPLE])):
+    # Tables of numbers and of names have columns called `input` and `code` too.
+    is_table = not is_data_set and entry.path.lower().endswith(CSV_ENDINGS)
+    if any(has_layout(record, with_words=is_table) for record in head[:_SAMPLE]):
         return entry._replace(fields=(), strict=entry.strict or strict)
     return entry._replace(fields=()) if is_data_set else None
 
