@@ -33,6 +33,7 @@ UNITS = [
     *("zq_~~ ", "QUJD", "%41", "%41~ ", "+1 # ", "phone ", "tel: 312#-", "name: A", "address 1 A "),
     *("insert into a(pwd) values('~')", "4111 ", "zip -P ", "key = (", "key'", ";pwd=a;uid="),
     *("the password is ~. ", "log in a# ", "密码 abcdef", "Ab Cd, 1# Ef Road ", "Ab Cd <~@b.io> "),
+    *('"~"==token;', 'f#(a,pwd);f#(1,"~");'),
 ]
 
 

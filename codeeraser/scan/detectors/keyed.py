@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from codeeraser.scan.detectors.doubts import is_doubtful
 from codeeraser.scan.detectors.extents import Value
@@ -14,6 +15,7 @@ from codeeraser.scan.detectors.names import (
     Kind,
     kind_of,
     means_password,
+    word_set,
     words_of,
 )
 from codeeraser.scan.detectors.plain_code import with_a_value_near
@@ -22,6 +24,7 @@ from codeeraser.scan.detectors.randomness import (
     is_generated,
     is_key_material,
     looks_random,
+    spoken_share,
 )
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.ties import value_after, value_before, values_listed
@@ -29,7 +32,10 @@ from codeeraser.scan.detectors.values import SHORTEST, is_another_name, is_secre
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.lines import lines_holding
-from codeeraser.scan.syntax.literals import Place, names_given_to, place_of
+from codeeraser.scan.syntax.literals import Place, constant_part, names_given_to, place_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Tree
 
 TRIGGER = f"(?i:{KEYWORDS.replace(' ', '|')})s?[^a-z);]"
 # The prefilter sees each character outside ASCII as a question mark.
@@ -42,10 +48,13 @@ _IN_OTHER_SCRIPT = expression(f"{OTHER_PASSWORDS}|{OTHER_SECRETS}")
 _NUMBER = expression(r"-?(?:0[xX][0-9a-fA-F]+|\d+)")
 # How far after a name a literal is still worth a parse, and what it must look like.
 _REACH = 240
-_NEARBY_LITERAL = expression(r"""(["'`])(?=[^\s"'`]{0,200}?[\dA-Z!@#])([^\s"'`{}()\\]{8,200}+)\1""")
+NEARBY_LITERAL = expression(r"""(["'`])(?=[^\s"'`]{0,200}?[\dA-Z!@#])([^\s"'`{}()\\]{8,200}+)\1""")
 _SCHEME = expression(r"(?i)(?:bearer|basic|token|bot) +|base64:")
 _EXPANSION = expression(r"^\$\w+$|(?<![\\A-Za-z0-9])\$(?:[A-Z_]{3,}\d?|[a-z_]{3,}\d?|\d)\b")
 _UNLIKE_A_NAME = expression(r"\d\d[^/.]*$|[!@#$%^&*?]|[a-z]\d[a-z].*\d|\d$")
+_WORDS = expression(r"(?:[A-Z]?[a-z]*+[_.:{}$-]?)*+")
+_COMMIT = expression(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_REVISIONS = word_set("srcrev rev revision commit checksum")
 _SEVERAL = expression(r"(?i)(?:passwords|secrets|api_?keys|(?:api|access|auth)_?tokens)$")
 _EXPRESSION = expression(r"[&*!@$-]{0,2}[A-Za-z_][\w.:>$-]*(?:[(\[<].*|[.,:)}\]]\W*[a-z_.]+\W.*)")
 
@@ -95,11 +104,11 @@ def _given_to(source: Source, names: Iterable[tuple[int, int]]) -> Iterator[Matc
                 ):
                     yield Match(*span, _rule(name))
         elif dialect is Dialect.CODE and source.type.grammar:
-            for literal in _NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
+            for literal in NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
                 if not _may_continue(text[end : literal.start()]):
                     break
                 searched = literal.end()
-                if match := _tie_by_syntax(source, literal.span(2), kind, start):
+                if match := tied_by_syntax(source, literal.span(2), kind, start):
                     yield match
 
 
@@ -149,7 +158,20 @@ def _fits(value: str, name: str, *, certain: bool) -> bool:
     kind = kind_of(name) if certain else min(kind_of(name), Kind.SECRET)
     if kind is Kind.KEY and UUID.fullmatch(value) and not name.isupper():
         return False
+    if _is_no_name(name) or (_COMMIT.fullmatch(value) and _names_a_revision(name)):
+        return False
     return is_secret(value, kind, name) and (certain or not is_another_name(value))
+
+
+def _is_no_name(name: str) -> bool:
+    """Base64 holds "PW" or "Key" by chance, and ends in an equals sign."""
+    return len(name) >= 20 and is_generated(name) and spoken_share(name) < 0.5
+
+
+def _names_a_revision(name: str) -> bool:
+    """`SRCREV_auth` pins a component, but `COMMIT_TOKEN` is a token."""
+    *first, last = words_of(name) or [""]
+    return not _REVISIONS.isdisjoint(first) and last not in ("token", "key", "secret", "password")
 
 
 def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
@@ -160,6 +182,8 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
         return False
     if (tree := source.tree) is None or (place := place_of(tree, span)) is Place.UNKNOWN:
         return quoted or _outlandish(value)
+    if _is_words_and_a_variable(tree, text, span):
+        return False
     # In `user, password = "a", "b"`, the value next to the name is another's.
     if place is Place.LITERAL and text.startswith(",", end + 1):
         owner = next(names_given_to(tree, text, span), "")
@@ -167,6 +191,12 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
             not owner or kind_of(owner) or f"{owner}," not in text[max(0, start - 100) : start]
         )
     return place is not Place.CODE
+
+
+def _is_words_and_a_variable(tree: "Tree", text: str, span: tuple[int, int]) -> bool:
+    """As `"attempt{$n}"` is. A generated password can hold a `$` by chance."""
+    value, constant = text[slice(*span)], constant_part(tree, text, span)
+    return constant != value and bool(_WORDS.fullmatch(constant)) and not is_generated(value)
 
 
 def _outlandish(value: str) -> bool:
@@ -179,10 +209,10 @@ def _may_continue(between: str) -> bool:
     first, *later = between.splitlines() or [""]
     opened = sum(map(between.count, "([{")) - sum(map(between.count, ")]}"))
     goes_on = not later or opened > 0 or later[-1].lstrip().startswith(("?", ":", "|", "."))
-    return goes_on and bool(re.search(r"[=:{]| to ", first))
+    return goes_on and bool(re.search(r"[=:{]| to |^[(,\[]|^->", first))
 
 
-def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int) -> Match | None:
+def tied_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int) -> Match | None:
     value = source.text[span[0] : span[1]]
     # Far more identifiers than secrets have a lone digit, and each would cost a parse.
     if not (_UNLIKE_A_NAME.search(value) or looks_random(value)):
@@ -190,6 +220,8 @@ def _tie_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int)
     if not is_secret(value, min(hint, Kind.SECRET)) or (tree := source.tree) is None:
         return None
     if place_of(tree, span) is not Place.LITERAL:
+        return None
+    if _is_words_and_a_variable(tree, source.text, span):
         return None
     names = names_given_to(tree, source.text, span)
     name, outer = next(names, ""), next(names, "")

@@ -1,6 +1,7 @@
 """Values in a Kubernetes Secret that hold a credential under a name that does not say so."""
 
 import base64
+import re
 from collections.abc import Iterator, Sequence
 
 from codeeraser.scan.detectors.names import Kind, kind_of, word_set, words_of
@@ -17,7 +18,12 @@ _DOCUMENT = expression(r"(?:(?![\r\n]---)[\s\S])++|[\r\n]")
 _DATA = expression(
     r"""(?<![^\r\n])([ ]*+)"?(data|stringData)"?:[ {]*+((?:[\r\n]++\1[ ][^\r\n]*+)++)"""
 )
-_FIELD = expression(r"""(?<![\w.-])([\w.-]++)"?: ["']?([^\s"']{10,}+)["']?,?(?![^\r\n])""")
+# A value on its name's line, or a block scalar of one word to a line.
+_FIELD = expression(
+    r"""(?<![\w.-])([\w.-]++)"?:\ (?:!!binary\ )?(?:[|>][-+]?[\r\n]++(?P<indent>\ ++)|["']?)
+    (?P<value>[^\s"']{10,}+(?(indent)(?:[\r\n]++(?P=indent)\S++)*+))["']?,?(?![^\r\n])""",
+    re.VERBOSE,
+)
 _BASE64 = expression(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 _PUBLIC = word_set("crt cert ca pub public user username name namespace id host hostname url")
 _IN_URL = expression(r"://[^\s/:]{0,128}+:([^\s@]{1,256}+)@")
@@ -35,13 +41,16 @@ def find_encoded_credentials(source: Source, _hits: Sequence[int]) -> Iterator[M
         for data in _DATA.finditer(text, *document.span()) if _KIND.search(document[0]) else ():
             for field in _FIELD.finditer(text, *data.span(3)):
                 is_public = _PUBLIC.intersection(words_of(field[1])[-1:])
-                if not is_public and _is_random(field[2], encoded=data[2] == "data"):
-                    yield Match(*field.span(2), "kubernetes-secret")
+                value = "".join(field["value"].split())
+                if not is_public and _is_secret(value, encoded=data[2] == "data"):
+                    yield Match(*field.span("value"), "kubernetes-secret")
 
 
-def _is_random(value: str, *, encoded: bool) -> bool:
+def _is_secret(value: str, *, encoded: bool) -> bool:
     if encoded:
         data = base64.b64decode(value) if _BASE64.fullmatch(value) else b""
+        if _holds_a_credential(data):
+            return True
         if not data.isascii():
             return is_key_material(data)
         value = data.decode().strip()

@@ -36,6 +36,7 @@ _REFERENCE = expression(
     |(?:~|\.\.?|\$\w+)[/\\]|/(?:home|usr|var|opt|run|tmp)/|\(?\[[^\]]+\]\(|[?&][a-z_]+=$
     |//[.a-z]|--[a-z]+(?:-[a-z]+)*=?$|[A-Za-z]:\\|/(?:[a-z_.][\w.-]*/)+[\w.-]*$|/[a-z_-]+$
     |[\w./\\-]+\.(?:pem|key|crt|cer|pub|p12|pfx|jks|json|ya?ml|txt|env|js|ts|py|html|png|svg)$
+    |[\w./\\-]+\.(?:zip|jar|war|tar|t?gz|whl|csv|jsonl|parquet|pdf|jpe?g|xml|log|sql)$
     |[\w.+-]+@[a-z0-9.-]+\.(?:com|org|net|io)$|[~^<>=]*v?\d+\.\d+\.[\dx][\w.+-]*$
     |\d{4}-\d\d-\d\d(?:$|[T\ ]\d)|\^[\[(\\].*\$$|(?:\\+[xu][0-9a-fA-F]{2})""",
     re.VERBOSE,
@@ -81,9 +82,11 @@ _STRONG_PASSWORD = expression(
 _SYMBOL = expression(r"[!@#$%^&*+?~=]")
 
 
-# Bits of code: a keyword argument, a special token, a CSS rule, a regular expression.
+# Bits of code: a keyword argument, a special token, a CSS rule, a regular expression, and
+# an SQL condition with a parameter.
 _CODE = expression(
     r"""[A-Za-z_][a-z_]{2,}\w*==?(?:[A-Za-z][a-z_.]*|\d{1,3}|["'].*)$|[a-z_]+=$|<\|?[a-z/_].*>$
+    |[a-z_][a-z\d_.]{1,40}(?:[<>!]?=|<>?|>)(?:\?\d?|%s|\$\d|[:@][a-z_]+)$
     |[a-z-]+\d?(?:\([^()]*\))?\{[a-z-]+:
     |.*(?:\(\?[:=]\S+\)|\[\^?\\[wWsSd]|\\[wsd][*+{]\S*[\\)$]|[aA0]-[zZ9f]\S*\])""",
     re.VERBOSE,

@@ -8,14 +8,17 @@ from codeeraser.scan.expressions import expression
 from codeeraser.scan.lines import lines_holding
 from codeeraser.scan.personal.validity import SHAPED_IDS, is_card, is_iban, is_id_of, is_phone
 
+_GAP = "[ .\u00a0\u202f-]?"
 _SHAPES = {
-    "iban": r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?",
+    "iban": rf"[A-Z]{{2}}\d\d(?:{_GAP}[A-Z\d]{{4}}){{2,7}}(?:{_GAP}[A-Z\d]{{1,3}})?",
     "national-id": "|".join(SHAPED_IDS.values()),
     "payment-card": r"[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{4,5}|[2-6]\d{14,15}",
     "phone-number": r"\+[1-9](?:(?:[ .-]| ?\(|\) ?)?\d){7,15}"
     r"|(?:1[ -])?(?:\([2-9]\d\d\) ?\d{3}[ .-]|[2-9]\d\d-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}",
 }
-TRIGGER = f"(?:^|[^0-9A-Z]|\\\\[nt])(?:{'|'.join(_SHAPES.values())})[^0-9A-Z]"
+# The prefilter sees each character outside ASCII as a question mark.
+_ANY_SHAPE = "|".join(_SHAPES.values()).replace(_GAP, "[ .?-]?")
+TRIGGER = rf"(?:^|[^0-9A-Z]|\\[nt])(?:{_ANY_SHAPE})[^0-9A-Z]"
 
 # Not a part of a longer number, word or address.
 START = r"(?:(?<![A-Za-z0-9+])(?<![A-Za-z0-9][._/-])|(?<=\\[nt]))"

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from codeeraser.scan.expressions import expression
+from codeeraser.scan.syntax.parameters import parameter_at
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Tree
@@ -12,18 +13,27 @@ if TYPE_CHECKING:
 _MOST_LEVELS = 12
 _MOST_SIBLINGS = 64
 _TEXT_NODES = ("text", "jsx_text", "preproc_arg", "uninterpreted")
-_BINDERS = {"=", ":", ":=", "=>", "==", "===", "!=", "!==", "||=", "??=", "?=", "to"}
+_INTERPOLATED = ("interpolat", "substitution", "variable", "expression")
+_COMPARISONS = {"==", "===", "!=", "!=="}
+_BINDERS = {"=", ":", ":=", "=>", "||=", "??=", "?=", "to", *_COMPARISONS}
 _NAME_FIELDS = ("left", "name", "key", "declarator", "pattern", "property")
 # Names that only say which part of a wrapper holds the value.
 _SLOTS = {"default", "defaultvalue", "default_value", "value", "fallback", "prod", "production"}
 # Calls that give back what they were given.
 _WRAPPER = expression(
-    r"(?i)(?:\[\]byte|some|str|string|bytes|from|of|new|field|secret(?:str|bytes|string)?"
+    r"(?i)(?:\[\]byte|some|str|string(?:builder|buffer)?|(?:get|to)?bytes|bytearray|data|encode"
+    r"|strdup|from|of|new|field|secret(?:str|bytes|string)?|(?:access|api)(?:token|key)"
     r"|(?:unwrap_?)?or(?:_?else|_?default)?|coalesce|b64decode|fromhex|atob|sensitive)$"
 )
+# Calls that compare two values, that store one in their receiver, and that copy into an argument.
+_COMPARES = expression(r"(?i)\w*(?:equals?\w*|cmp|compare\w*|eql)")
+_STORES = expression(r"(?i)assign|set|append|push_str|replace|(?:copy|extend)_from_slice")
+_COPIES = expression(r"(?:str[nl]?|wcsn?|mem)cpy(?:_s)?|sn?printf|copy")
+_CONSTRUCTS = ("init_declarator", "field_initializer")
 _LOOKUP = expression(r"(?i)env|get|fetch|config|setting|option|flag|string")
 _LAST_NAME = expression(r"([\w.-]+)(?:\[\w*\])?\W*$")
-_CALLEE = expression(r"((?:\[\])?[\w.]+)!?\s*$")
+_CALLEE = expression(r"((?:\[\])?[\w.]+)[!?]?\s*$")
+_METHOD = expression(r"\.(\w+)\??\(")
 
 
 class Place(Enum):
@@ -43,6 +53,16 @@ def place_of(tree: "Tree", span: tuple[int, int]) -> Place:
     # After an error anywhere, the parser may have strings and code the wrong way round.
     root = tree.root_node
     return Place.UNKNOWN if root.has_error or node == root else Place.CODE
+
+
+def constant_part(tree: "Tree", text: str, span: tuple[int, int]) -> str:
+    """The text at `span`, without what its string interpolates."""
+    literal = _literal(tree.root_node.descendant_for_byte_range(*span))
+    constant, at = "", span[0]
+    for child in literal.named_children if literal else ():
+        if any(part in child.type for part in _INTERPOLATED) and at <= child.start_byte < span[1]:
+            constant, at = constant + text[at : child.start_byte], child.end_byte
+    return constant + text[at : span[1]]
 
 
 def names_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> Iterator[str]:
@@ -65,8 +85,17 @@ def names_given_to(tree: "Tree", text: str, span: tuple[int, int]) -> Iterator[s
             if name.lower() not in _SLOTS:
                 yield name
         elif kind.endswith(("arguments", "argument_list")):
+            if name := _name_by_call(tree, text, parent, node):
+                yield name
+                return
+            if parent.parent and parent.parent.type in _CONSTRUCTS:
+                yield _last_name(text, parent.parent.children[0]) or ""
+                return
             if not _passes_through(text, parent, node):
                 return
+        elif name := _compared_with(text, parent, node):
+            yield name
+            return
         elif any(part in kind for part in ("subscript", "index", "element_ref", "statement")):
             return
         position = parent.named_children.index(node) if node.is_named else 0
@@ -113,16 +142,51 @@ def _bound_name(text: str, parent: "Node", value: "Node", position: int) -> str 
     return _last_name(text, target)
 
 
+def _compared_with(text: str, parent: "Node", first: "Node") -> str | None:
+    """The other side, where the literal stands first: before a sign, or as a call's receiver."""
+    if parent.children[0] != first or parent.child_count < 2:
+        return None
+    if parent.children[1].type in _COMPARISONS:
+        return _last_name(text, parent.children[-1])
+    method = _METHOD.match(text, first.end_byte)
+    bracket = method and _COMPARES.fullmatch(method[1]) and method.end() - 1
+    call = parent if bracket and bracket < parent.end_byte else parent.parent
+    opening = bracket and call and call.descendant_for_byte_range(bracket, bracket + 1)
+    other = opening.next_named_sibling if opening else None
+    return _last_name(text, other) if other else None
+
+
+def _name_by_call(tree: "Tree", text: str, arguments: "Node", argument: "Node") -> str | None:
+    """The operand that a call compares or fills with this argument, or else its parameter."""
+    if not argument.is_named or not (callee := _callee(text, arguments)):
+        return None
+    receiver, _, function = callee.rpartition(".")
+    others = [child for child in arguments.named_children if child != argument]
+    position = arguments.named_children.index(argument)
+    if _COMPARES.fullmatch(function):
+        return _last_name(text, others[0]) if others and position < 2 else receiver
+    if _COPIES.fullmatch(function) and position:
+        return _last_name(text, others[0])
+    if _STORES.fullmatch(function) and not position and not any(map(_literal, others)):
+        return receiver
+    parameter = parameter_at(tree, text, function, position)
+    return parameter and _last_name(text, parameter)
+
+
+def _callee(text: str, arguments: "Node") -> str:
+    callee = _CALLEE.search(text[max(0, arguments.start_byte - 60) : arguments.start_byte])
+    return callee[1] if callee else ""
+
+
 def _passes_through(text: str, arguments: "Node", argument: "Node") -> bool:
     """Whether a call's result may be this argument: a wrapper, or a lookup's default."""
-    callee = _CALLEE.search(text[max(0, arguments.start_byte - 60) : arguments.start_byte])
-    if callee is None:
+    if not (callee := _callee(text, arguments)):
         return False
     if text.startswith("default", argument.start_byte):
         return True
     if argument == arguments.named_children[0]:
-        return bool(_WRAPPER.fullmatch(callee[1].rpartition(".")[2]))
-    return argument == arguments.named_children[1] and bool(_LOOKUP.search(callee[1]))
+        return bool(_WRAPPER.fullmatch(callee.rpartition(".")[2]))
+    return argument == arguments.named_children[1] and bool(_LOOKUP.search(callee))
 
 
 def _last_name(text: str, node: "Node") -> str | None:

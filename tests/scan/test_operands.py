@@ -1,0 +1,129 @@
+"""Values that only the syntax ties to their names, and what only looks tied. § is the secret."""
+
+import base64
+import textwrap
+
+import pytest
+
+from tests.scan.fakes import Fakes, found
+from tests.scan.people import personal_values
+
+BY_CONSTRUCTOR = [
+    ("a.cpp", 'void f() { std::string db_password("§"); }'),
+    ("a.cpp", 'Link::Link() : port_(22), password_("§") {}'),
+    ("A.java", 'class A { StringBuilder password = new StringBuilder("§"); }'),
+    ("a.cs", 'class A { void F() { var apiToken = new AccessToken("§", expiry); } }'),
+    ("a.kt", 'val password = StringBuffer("§")'),
+]
+BY_METHOD = [
+    ("a.cpp", 'void f() { login->password.assign("§", 18); }'),
+    ("A.java", 'class A { void f() { this.apiToken.set("§"); } }'),
+    ("a.rs", 'fn f() { password.push_str("§"); }'),
+    ("a.rb", 'db_password.replace("§")'),
+]
+BY_COPY = [
+    ("a.c", 'void f() { strcpy(config->password, "§"); }'),
+    ("a.c", 'void f() { strncpy((char *)wifi.password, "§", 32); }'),
+    ("a.c", 'void f() { snprintf(api_token, sizeof(api_token), "%s", "§"); }'),
+    ("a.cpp", 'void f() { strcpy_s(password, 64, "§"); }'),
+    ("a.go", 'package a\nfunc f() { copy(secret[:], "§") }'),
+]
+LITERAL_FIRST = [
+    ("A.java", 'class A { boolean f() { return "§".equals(adminPassword); } }'),
+    ("A.java", 'class A { boolean f() { return "§".equals(user.getPassword()); } }'),
+    ("a.py", 'if "§" == password:\n    pass\n'),
+    ("a.py", 'ok = hmac.compare_digest("§", api_token)\n'),
+    ("a.js", 'if ("§" !== req.body.password) deny();'),
+    ("a.php", "<?php if (hash_equals('§', $_POST['password'])) { enter(); }"),
+    ("a.c", 'int f() { return strcmp("§", password); }'),
+]
+AS_BYTES = [
+    ("a.py", 'password = bytearray(b"§")\n'),
+    ("a.cs", 'class A { byte[] secret = Encoding.UTF8.GetBytes("§"); }'),
+    ("a.js", 'const secret = new TextEncoder().encode("§");'),
+    ("a.swift", 'let password = Data("§".utf8)'),
+    ("a.rs", 'const PASSWORD: &[u8; 18] = b"§";'),
+    ("a.cpp", 'auto password = u8"§";'),
+]
+BY_POSITION = [
+    ("a.py", 'def enter(user, password):\n    pass  # é📚\n\nenter("runner01", "§")\n'),
+    ("a.py", 'class A:\n    def go(self, pwd: str, n=1): ...\n\nA().go("§", 2)\n'),
+    ("a.py", 'class Box:\n    def __init__(self, host, password): ...\n\nBox("node07x", "§")\n'),
+    ("a.go", 'package a\nfunc f() { dial("node07ab", "§") }\nfunc dial(host, password string) {}'),
+    ("A.java", 'class A { A(int n, String password) {} A a = new A(1, "§"); }'),
+    ("a.ts", 'function enter(user: string, password: string) {}\nenter(name(1, 2), "§");'),
+]
+QUIET = [
+    ("a.py", 'if password.startswith("§"):\n    log(token, "§")\n'),
+    ("a.js", 'const text = password.replace("§", "");'),
+    ("a.c", 'void f() { strcpy(password_hint, "§"); strcpy(user, "§"); }'),
+    ("a.py", 'if "§" == user and password:\n    pass\n'),
+    ("a.py", 'def enter(user, password):\n    pass\n\nenter("§", ask())\nleave(1, "§")\n'),
+    # The name of a file.
+    ("a.json", '{"S3Key": "¤.zip"}'),
+    ("a.yml", "artifact_key: ¤.tar.gz\n"),
+    ("a.py", 'put(Bucket="b", Key="¤.parquet")\n'),
+    # The revision of a component.
+    ("a.bb", 'SRCREV_auth = "¤"\n'),
+    ("Dockerfile", "ARG GIT_COMMIT_LIBSECRET=¤\n"),
+    ("a.yml", "revision_oauth: ¤\n"),
+    # A condition after a table's name.
+    ("a.js", 'store.select("api_key", "owner_id=?", [owner]);'),
+    ("a.py", 'db.delete("access_token", "user_id=%s", user)\n'),
+    ("a.kt", 'val rows = db.query("secrets", "t.created2>=:since")'),
+    # Words and a variable.
+    ("a.php", "<?php $a = ['token' => \"attempt{$n}\"];"),
+    ("a.php", '<?php $password = "wrong_guess$i2";'),
+    ("a.cs", 'class A { string token = $"attempt{n1}"; }'),
+    ("a.rb", 'token = "attempt#@count1"'),
+]
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [*BY_CONSTRUCTOR, *BY_METHOD, *BY_COPY, *LITERAL_FIRST, *AS_BYTES, *BY_POSITION],
+)
+def test_the_syntax_ties_a_value_to_its_name(path, template):
+    for seed in range(5):
+        secret = Fakes(seed).password()
+        assert found(template.replace("§", secret), path) == [secret]
+
+
+@pytest.mark.parametrize(("path", "template"), QUIET)
+def test_what_only_looks_tied_is_quiet(path, template):
+    fakes = Fakes()
+    assert found(template.replace("§", fakes.password()).replace("¤", fakes.hex(40)), path) == []
+
+
+def test_their_near_neighbours_are_still_found():
+    digest, password = Fakes().hex(40), Fakes().password()
+    assert found(f"COMMIT_TOKEN={digest}\n", ".env") == [digest]
+    assert found(f'<?php $password = "{password}$n";', "a.php") == [f"{password}$n"]
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [("a.go", 'package a\nvar u = "/thumb/§"'), ("a.md", "![](/i/§)"), ("a.yml", "- GET /§ 200")],
+)
+def test_the_padding_of_base64_is_no_assignment(path, template):
+    for seed, letters in enumerate(("_PWKe", "-pwdX", "_Key9")):
+        fakes = Fakes(seed)
+        address = f"{fakes.chars(15)}{letters}{fakes.chars(23)}=/{fakes.chars(30)}"
+        assert found(template.replace("§", address), path) == []
+
+
+@pytest.mark.parametrize("style", ["|", "|-", ">-", "!!binary |"])
+@pytest.mark.parametrize("width", [20, 80])
+def test_a_block_scalar_in_a_kubernetes_secret(style, width):
+    plain = Fakes().password(30)
+    lines = textwrap.wrap(base64.b64encode(plain.encode()).decode(), width)
+    for section, value in (("data", "\n    ".join(lines)), ("stringData", plain)):
+        text = f"kind: Secret\n{section}:\n  signing: {style}\n    {value}\n  user: b3Bz\n"
+        assert found(text, "a.yaml") == [value]
+
+
+@pytest.mark.parametrize("separator", ["-", ".", "\u00a0", "\u202f"])
+def test_an_iban_with_other_separators(separator):
+    for seed in range(5):
+        iban = personal_values(seed)["iban"].replace(" ", separator)
+        assert found(f"Pay to {iban}. Thanks.", "a.txt") == [iban]
