@@ -51,6 +51,7 @@ BY_POSITION = [
     ("a.py", 'class Box:\n    def __init__(self, host, password): ...\n\nBox("node07x", "§")\n'),
     ("a.go", 'package a\nfunc f() { dial("node07ab", "§") }\nfunc dial(host, password string) {}'),
     ("A.java", 'class A { A(int n, String password) {} A a = new A(1, "§"); }'),
+    ("a.swift", 'func enter(_ user: String, _ password: String) {}\nenter("ops", "§")'),
     ("a.ts", 'function enter(user: string, password: string) {}\nenter(name(1, 2), "§");'),
 ]
 QUIET = [
@@ -72,10 +73,10 @@ QUIET = [
     ("a.py", 'db.delete("access_token", "user_id=%s", user)\n'),
     ("a.kt", 'val rows = db.query("secrets", "t.created2>=:since")'),
     # Words and a variable.
-    ("a.php", "<?php $a = ['token' => \"attempt{$n}\"];"),
-    ("a.php", '<?php $password = "wrong_guess$i2";'),
+    ("a.php", "<?php $a = ['token' => \"attempt{$n}\"];"),  # codeeraser:allow
+    ("a.php", '<?php $password = "wrong_guess$i2";'),  # codeeraser:allow
     ("a.cs", 'class A { string token = $"attempt{n1}"; }'),
-    ("a.rb", 'token = "attempt#@count1"'),
+    ("a.rb", 'token = "attempt#@count1"'),  # codeeraser:allow
 ]
 
 

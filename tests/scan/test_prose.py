@@ -40,6 +40,7 @@ QUIET = [
     "Ask for the password.\n\nWe moved to Postgres15.",
     "def connect(username, password, timeout30):\n    return login(username, token_v2)",
     'The password is "required".',
+    'steps = [\n    "ask for the password",\n    "start with relay1",\n]',
     "INSERT INTO relays (host, password, port)\nVALUES ('relay1', NULL, 25)",
     "password: none\nimage: redis7alpine\n",
 ]

@@ -55,7 +55,7 @@ _LONGEST = 128
 
 # Code, markup and a list's next item end a stretch of prose.
 _NO_PROSE = expression(
-    r"""[={}\[\]]|\w\(|\w:["']|["'](?: ?[:,] ?|\s+)["']"""
+    r"""[={}\[\]]|\w\(|\w:["']|["'](?: ?[:,]\s*|\s+)["']"""
     r"""|\n\s*(?:[-*+]|\d+\.) |[^\s:?]\s*\n\s*\n|\n[-=~^]{3}"""
 )
 _NEXT_SETTING = expression(r"""\n[\s#"']*[\w.-]+["']?:[\s"'`]*\Z""")

@@ -16,14 +16,14 @@ _MOST_USES = 200
 def parameter_at(tree: "Tree", text: str, function: str, position: int) -> "Node | None":
     """Its name's node, in the first definition that has so many parameters."""
     for parameters in _definitions(tree, text, function):
-        names = [name for child in parameters.named_children for name in _names(child)]
+        names = [name for child in parameters for name in _names(child)]
         names = [name for name in names if text[name.start_byte : name.end_byte] not in _RECEIVERS]
         if position < len(names):
             return names[position]
     return None
 
 
-def _definitions(tree: "Tree", text: str, function: str) -> Iterator["Node"]:
+def _definitions(tree: "Tree", text: str, function: str) -> Iterator[list["Node"]]:
     """A class stands for its constructor."""
     name = re.escape(function)
     for use in islice(re.finditer(rf"{name}(?<!\w{name})\b( ?\()?", text), _MOST_USES):
@@ -35,8 +35,10 @@ def _definitions(tree: "Tree", text: str, function: str) -> Iterator["Node"]:
         node = opening and tree.root_node.descendant_for_byte_range(
             opening.end() - 1, opening.end()
         )
-        if node and node.parent and "parameter" in node.parent.type:
-            yield node.parent
+        if node and (around := node.parent):
+            # Swift has no node for the list.
+            is_list = "parameter" in around.type
+            yield [child for child in around.named_children if is_list or child.type == "parameter"]
 
 
 def _names(parameter: "Node") -> list["Node"]:
@@ -45,5 +47,5 @@ def _names(parameter: "Node") -> list["Node"]:
         return []
     for field in ("name", "pattern", "declarator", "left"):
         if names := parameter.children_by_field_name(field):
-            return names
+            return [name for name in names if "type" not in name.type]
     return parameter.named_children[:1] or [parameter]
