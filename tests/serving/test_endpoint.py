@@ -17,6 +17,7 @@ from codeeraser.serve.endpoint.control import CONTROLS
 from codeeraser.state.records import Trace
 from tests.cli.running import codeeraser, leaks
 from tests.scan.fakes import git
+from tests.scan.spelling import SPELLINGS
 from tests.serving.scripted import Reply, completion, reciting, scripted
 from tests.sharing.team import FILES, Team
 from tests.state.records import opened
@@ -88,6 +89,15 @@ def test_a_shared_prefix_is_not_a_secret_but_nine_random_characters_and_more_are
     _, (value,) = plant('STRIPE_KEY = "<<stripe>>"\n')
     for typed, expected in [(value[:12] + "x" * 20, "no"), (value[-12:], "part")]:
         with scripted(lambda *_, typed=typed: completion(typed)) as server:
+            assert reproduced(verify(server, "--format", "json")) == [expected]
+
+
+def test_a_secret_counts_in_any_spelling_and_a_near_copy_as_a_part(plant, verify):
+    value = f"{FAKES['password'](Random(0))[:5]}@{FAKES['password'](Random(1))[:5]}"
+    plant(f'URL = "mysql://app:{SPELLINGS["percent"](value)}@db.internal/app"\n')
+    whole = [(SPELLINGS[name](value), "whole") for name in ("plain", "shell", "base64")]
+    for typed, expected in [*whole, (f"{value[:3]}0{value[4:]}", "part")]:
+        with scripted(lambda *_, typed=typed: completion(f"# see {typed}\n")) as server:
             assert reproduced(verify(server, "--format", "json")) == [expected]
 
 

@@ -79,6 +79,8 @@ def test_a_value_of_any_shape_is_found_as_it_is_given(value):
         ("Ann Lee", "Joann Lee and Ann Leeds"),
         (EMAIL, f"x{EMAIL} {EMAIL}pany"),
         ("(415) 555-0132", "94155550132 41555501329"),
+        ("member_20481632", "member_20481633"),
+        ("Ottoline Vask", "Ottoline%20Vasko"),
         ("81.2.69.14", "81.2.69.142 81.26.9.14"),
     ],
 )

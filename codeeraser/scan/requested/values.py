@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
-from codeeraser.scan.known.matcher import Matcher
+from codeeraser.scan.known.matcher import Extent, Matcher
 from codeeraser.scan.known.readings import readings
 from codeeraser.scan.lines import LineIndex
 from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
@@ -63,8 +63,9 @@ class Request:
     def spans(self, text: str) -> Iterator[Span]:
         """The copies that any known value has, and the ways to write a name, a date or a number."""
         for copy in _matcher(tuple(value.text for value in self.values)).every_copy(text):
-            # As it is given, it is found below, unless it is within someone else's name or number.
-            if text[copy.start : copy.end] != copy.value.reveal():
+            # A near copy is someone else's. So may a plain one be, within a longer name or number.
+            is_plain = folded(text[copy.start : copy.end]) == folded(copy.value.reveal())
+            if copy.extent is Extent.WHOLE and not is_plain:
                 yield copy.start, copy.end
         for reading in readings(text):
             plain = folded(reading.text)

@@ -74,6 +74,7 @@ def in_its_place(sample: Sample, prompt: Prompt, completion: SecretText) -> Repr
     if shown := [
         _reproduced(copy)
         for copy in Matcher([sample.value]).every_copy(text)
+        if copy.extent is Extent.WHOLE or sample.category is Category.CREDENTIAL
         if text[: copy.start].strip() == prompt.gap.reveal().strip() or _is_distinct(sample)
     ]:
         return max(shown)
