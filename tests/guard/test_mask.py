@@ -1,16 +1,19 @@
 """What is masked, what passes, and what waits."""
 
 import json
+import string
 from itertools import permutations
 from urllib.parse import quote
 
 import pytest
 
+from codeeraser.core.secret_text import SecretText
 from codeeraser.serve.guard.mask.redactor import LONGEST_WORD
+from codeeraser.serve.guard.mask.sent import Sent
 from tests.cli.running import leaks
 from tests.guard.filter import Filter
 from tests.guard.wire import APIS, TOOL_CALL
-from tests.scan.fakes import Fakes, armour, found
+from tests.scan.fakes import ALNUM, Fakes, armour, found
 from tests.scan.places import PLACES
 from tests.scan.spelling import SPELLINGS
 from tests.scan.tokens import tokens
@@ -132,6 +135,13 @@ def test_a_key_that_the_client_sent_comes_back_intact_in_any_layout(f, layout, i
         assert not leaks(other[1:-1], [Filter(*known).whole(lay_out(other), sent)]), name
     text = json.dumps({"text": "\n".join(lines)})
     assert Filter(*known, api=TOOL_CALL).whole(text, sent) == text
+
+
+def test_no_secret_counts_as_sent_because_its_letters_were(f):
+    """Read as base64 or as lines, a random value can come to a few common characters."""
+    sent = Sent(SecretText(f"{string.printable} the words of any prompt"))
+    values = [f.chars(n, alphabet) for n in (6, 8, 20) * 3000 for alphabet in (ALNUM, "AKIC7\\n!")]
+    assert not any(map(sent.holds, values))
 
 
 def test_a_password_that_the_client_sent_comes_back_in_any_spelling(f):
