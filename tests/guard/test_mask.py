@@ -312,3 +312,9 @@ def test_arguments_stay_json_and_keep_their_spelling(f):
     template = '{{"a": "\\u00e9\\/",  "b": "x\\n{}", "password": "{}"}}'
     seen = Filter(value, api=TOOL_CALL).whole(template.format(spelled, f.password()))
     assert seen == template.format("REDACTED", "REDACTED")
+
+
+def test_a_masked_number_leaves_a_tool_calls_arguments_json(f):
+    pin = int(f"7{f.digits(11)}")
+    seen = Filter(str(pin), api=TOOL_CALL).whole(json.dumps({"a": [pin], "b": f"{pin}", "c": 5}))
+    assert json.loads(seen) == {"a": [0], "b": "REDACTED", "c": 5}

@@ -49,9 +49,10 @@ class JsonFilter(TextFilter):
 
     def __init__(self, new_redactor: Callable[[], Redactor]) -> None:
         super().__init__(new_redactor)
-        # The start of an escape, and how each character that the redactor holds was spelled.
+        # The start of an escape, and how each character that the redactor holds was spelled,
+        # with whether it is a digit of a number.
         self._pending = ""
-        self._spellings: deque[str] = deque()
+        self._spellings: deque[tuple[str, bool]] = deque()
         self._depth, self._in_string = 0, False
 
     def feed(self, text: str) -> str:
@@ -68,7 +69,8 @@ class JsonFilter(TextFilter):
                 break
             spelling = match[0] if match else text[at]
             at += len(spelling)
-            self._spellings.append(spelling)
+            in_number = self._depth > 0 and not self._in_string and spelling in "0123456789.-"
+            self._spellings.append((spelling, in_number))
             characters.append(json.loads(f'"{spelling}"') if len(spelling) > 1 else spelling)
             # Clients run a call once the next one starts, so its end may not be held till later.
             if self._closes(spelling):
@@ -88,10 +90,13 @@ class JsonFilter(TextFilter):
         return False
 
     def _kept(self, text: str) -> str:
-        return super()._kept("".join(self._spellings.popleft() for _ in text))
+        return super()._kept("".join(self._spellings.popleft()[0] for _ in text))
 
     def _masked(self, length: int) -> str:
-        """A quote that opens or closes a string stays, or the rest would not be JSON."""
+        """A quote that opens or closes a string stays, and a number becomes 0, as JSON needs."""
         spellings = [self._spellings.popleft() for _ in range(length)]
         keep, mask = super()._kept, super()._masked
-        return "".join(keep(s) if s == '"' else mask(1) for s in spellings)
+        return "".join(
+            keep(s) if s == '"' else mask(1).replace(PLACEHOLDER, "0") if in_number else mask(1)
+            for s, in_number in spellings
+        )
