@@ -168,3 +168,11 @@ def test_a_request_to_forget_finds_each_spelling(name):
     request, copy = read_request(value.encode()), SPELLINGS[name](value)
     (finding,) = Scanner([{"request": request}]).scan_text(f"({copy})", "a.txt").findings
     assert finding.value.reveal() == copy and request.values[0].is_in(finding.value)
+
+
+def test_random_letters_are_seldom_weak_and_the_names_of_programs_are():
+    f = Fakes()
+    values = [f.chars(10, string.ascii_lowercase) for _ in range(300)]
+    assert sum(bool(found([value], f"try {value} now")) for value in values) > 270
+    for name in "zabbix", "traefik", "RabbitMQ", "phpmyadmin", "nextcloud", "my_db":
+        assert found([name], f"try {name} now") == []
