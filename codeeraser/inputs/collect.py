@@ -1,6 +1,7 @@
 """From paths to documents with findings, for every command that starts with a scan."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from heapq import nsmallest
@@ -10,6 +11,7 @@ from pathlib import Path
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
 from codeeraser.core.progress import Progress
+from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.contexts import Contexts
 from codeeraser.inputs.coverage import Tally
@@ -22,9 +24,11 @@ from codeeraser.scan.engine import Scanner
 from codeeraser.scan.entries import BINARY, LINK_LOOP, LINK_OUT, Entry, path_in
 from codeeraser.scan.files import name_of
 from codeeraser.scan.filetypes import holds_no_text
+from codeeraser.scan.known.matcher import Matcher
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.pushes import Push
 from codeeraser.scan.records import Document, Skipped
+from codeeraser.scan.spans import merged, overlapping
 from codeeraser.scan.workers import Result, Search, scan_entries
 from codeeraser.state.clean_blobs import CleanBlobs
 
@@ -63,7 +67,8 @@ def scan_paths(
     by_rows = {item.path for item in new if isinstance(item, Entry) and item.fields is not None}
     search = Search(settings.rules, personal)
     unread = (entry._replace(clean=True) for entry in known)
-    for result in chain(unread, scan_entries(new, search, settings.jobs, progress)):
+    results = _each_place_once(scan_entries(new, search, settings.jobs, progress), new, by_rows)
+    for result in chain(unread, results):
         if clean and isinstance(result, Entry):
             clean.add(result)
         if isinstance(result, Document) and any(f.value in canaries for f in result.findings):
@@ -75,6 +80,32 @@ def scan_paths(
             elif item not in seen:
                 seen.add(item)
                 yield _asked_for(item, by_rows) if item.path in named else item
+
+
+def _each_place_once(
+    results: Iterator[Result], items: Sequence[Entry | Skipped], by_rows: set[str]
+) -> Iterator[Result]:
+    """A data set that is read again for another scanner's findings adds only what no row has."""
+    imported = {
+        (item.path, item.blob): merged(item.imported)
+        for item in items
+        if isinstance(item, Entry) and item.imported and item.path in by_rows
+    }
+    in_rows = defaultdict[tuple[str, str | None], set[SecretText]](set)
+    for result in results:
+        if isinstance(result, Document) and (file := (result.path, result.blob)) in imported:
+            if result.row:
+                in_rows[file].update(finding.value for finding in result.findings)
+            elif file in in_rows:
+                rows = Matcher(in_rows[file])
+                new = (
+                    finding
+                    for finding in result.findings
+                    if overlapping(imported[file], finding.span)
+                    and not rows.every_copy(finding.value.reveal())
+                )
+                result = replace(result, findings=tuple(new))
+        yield result
 
 
 def _asked_for(item: Skipped, by_rows: set[str]) -> Skipped:

@@ -151,6 +151,11 @@ def table(cell):
     return "id,text\r\n" + "".join(f'{n},"DB_PASSWORD = ""{cell()}"""\r\n' for n in range(10))
 
 
+def chat(password):
+    turns = {"assistant": "What is your password?", "user": password}
+    return {"messages": [{"role": role, "content": text} for role, text in turns.items()]}
+
+
 FILES = {
     "train.csv": table,
     "title.csv": lambda new: f"Tickets; May,\r\n,\r\n{table(new)}",
@@ -168,6 +173,19 @@ FILES = {
     ),
     "alpaca.json": lambda new: json.dumps(
         [{"instruction": "Connect", "output": f"Client('{new()}')"} for _ in range(10)], indent=4
+    ),
+    "wrapped.json": lambda new: json.dumps(
+        {
+            "version": 1.5,
+            "train": [
+                {"text": f'password = (\n    "{new()}"\n)', "path": "a.py"} for _ in range(8)
+            ],
+            "test": [chat(new()), None],
+            "about": {"password": new()},
+        }
+    ),
+    "chat.json": lambda new: json.dumps(
+        {"messages": [turn for _ in range(10) for turn in chat(new())["messages"]]}, indent=1
     ),
 }
 
@@ -198,6 +216,20 @@ def test_an_array_is_read_a_chunk_at_a_time(monkeypatch):
     for number, (row, _) in zip(range(1000), json_rows.split_json(text), strict=False):
         assert json_rows.parse_row(row) == {"text": "a, ]} b"}
         assert text.tell() <= 21 * number + 200
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_rows_inside_an_object_are_the_same_wherever_a_chunk_ends(monkeypatch, indent):
+    rows = [{"text": "a ]} b"}, {"text": "c"}]
+    whole = {"train": rows, "n": 10.25, "none": [], "test": rows, "about": {"a": [{"b": 1}]}}
+    text = json.dumps(whole, indent=indent) + "\n"
+    members = [{name: whole[name]} for name in ("n", "none", "about")]
+    for size in range(48, len(text) + 2):
+        monkeypatch.setattr(json_rows, "CHUNK_BYTES", size)
+        read, written = zip(*json_rows.split_json(io.StringIO(text)), strict=True)
+        records = [json_rows.parse_row(row) for row in read if row]
+        assert records == [{"train": []}, *rows, *members[:2], {"test": []}, *rows, members[2]]
+        assert "".join(written) == text
 
 
 def test_one_text_is_unwrapped_too(fakes):

@@ -116,3 +116,11 @@ def test_columns_in_any_unit_give_the_span(rows, newline, unit):
     column = len(f'{rows[-1]} "'.encode(unit)) // len("a".encode(unit)) + 1
     reported = Reported("a", "", len(rows), len(rows), (column, column + len(SECRET)), unit)
     assert span_of(reported, text, LineIndex(text)) == (len(before), len(before) + len(SECRET))
+
+
+def test_a_data_set_has_each_place_once(folder):
+    first, second = Fakes(1).github(), Fakes(2).github()
+    rows = [{"text": f"use {first}\nthen {second}"}, {"text": f"door {SECRET} opens"}]
+    report = trufflehog(first, file="a.jsonl") + trufflehog(file="a.jsonl", line=2)
+    write(folder, {"a.jsonl": "\n".join(map(json.dumps, rows)), "found.json": report})
+    assert [value for _, _, value, _ in taken()] == [first, second, SECRET]

@@ -14,6 +14,7 @@ from typing import Any
 from codeeraser.core.settings import Settings
 from codeeraser.scan.contents import in_batches, read_entries
 from codeeraser.scan.data.forms import read_chunks
+from codeeraser.scan.data.json_rows import holds_rows
 from codeeraser.scan.data.layouts import has_field, has_layout
 from codeeraser.scan.data.texts import records_of
 from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, exclusion, real_path, too_large
@@ -25,9 +26,6 @@ from codeeraser.scan.text import is_binary
 CACHE = "a cache of `datasets`"
 # So many of a file's first rows tell whether it has a known layout.
 _SAMPLE = 16
-# An array of objects, or an object that another follows.
-_ARRAY = re.compile(rb"[\s\xef\xbb\xbf\xfe\xff]*+\[[\s\[]*+\{")
-_NEXT_OBJECT = re.compile(rb"\}[ \t]*+[\r\n][\s\xef\xbb\xbf]*+\{")
 # What prose and code have and a table of values has not: six words, a line end, a literal.
 _TEXT = re.compile(rb""" (?:[^\s",;]{1,40}+ ){4}[^\s"]|\\[n"]|""[^\s,;|}\]]|[(=] ?'""")
 
@@ -69,9 +67,9 @@ def with_data_sets(
     marked |= {e: _marked(e, None, fields, strict) for e in possible if e not in marked}
     for item in items:
         if isinstance(item, Entry) and (data_set := marked.get(item)):
+            yield data_set._replace(imported=())
             # Another scanner's findings are places in the file as it is written.
             yield from [item._replace(fields=None)] if item.imported else ()
-            yield data_set._replace(imported=())
         else:
             yield item
 
@@ -98,7 +96,7 @@ def _marked(
     if data is not None:
         # Without its NULs, UTF-16 reads as ASCII.
         plain, is_json = data.replace(b"\0", b""), entry.path.lower().endswith(".json")
-        if is_binary(data) or (is_json and not (_ARRAY.match(plain) or _NEXT_OBJECT.search(plain))):
+        if is_binary(data) or (is_json and not holds_rows(plain.decode(errors="ignore"))):
             return None
         is_translation = file_type(entry.path, "").translation
         is_data_set = entry.strict or (not is_translation and bool(_TEXT.search(plain)))
