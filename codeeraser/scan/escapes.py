@@ -10,6 +10,8 @@ from codeeraser.scan.expressions import expression
 _HEX = "[0-9A-Fa-f]"
 _PUNCTUATION = r"[ -/:-@\[-`{-~]"
 _ENTITY = rf"&(?<!\\&)(?:#[0-9]{{1,7}}|#[xX]{_HEX}{{1,6}}|[A-Za-z]{{2,8}});"
+# In markup, the semicolon of one of these ends no value. A quote may, unless more of it follows.
+ENTITY_IN_A_VALUE = r"&(?:amp;|[lg]t;|(?:quot|apos|\#\w{2,6});(?=[^\W_]))"
 # The escapes of line ends and tabs are left, since they only stand between values.
 ESCAPE = expression(
     rf"%(?<!\\%)(?:[C-Fc-f]{_HEX}(?:%[89ABab]{_HEX}){{1,3}}|{_HEX}{{2}})|{_ENTITY}"

@@ -18,6 +18,7 @@ BY_CONSTRUCTOR = [
 BY_METHOD = [
     ("a.cpp", 'void f() { login->password.assign("§", 18); }'),
     ("A.java", 'class A { void f() { this.apiToken.set("§"); } }'),
+    ("a.go", 'package a\nfunc f() { token.Store("§") }'),
     ("a.rs", 'fn f() { password.push_str("§"); }'),
     ("a.rb", 'db_password.replace("§")'),
 ]
@@ -75,6 +76,7 @@ QUIET = [
     # Words and a variable.
     ("a.php", "<?php $a = ['token' => \"attempt{$n}\"];"),  # codeeraser:allow
     ("a.php", '<?php $password = "wrong_guess$i2";'),  # codeeraser:allow
+    ("a.kt", 'val token = "attempt$n1"'),  # codeeraser:allow
     ("a.cs", 'class A { string token = $"attempt{n1}"; }'),
     ("a.rb", 'token = "attempt#@count1"'),  # codeeraser:allow
 ]
@@ -128,3 +130,36 @@ def test_an_iban_with_other_separators(separator):
     for seed in range(5):
         iban = personal_values(seed)["iban"].replace(" ", separator)
         assert found(f"Pay to {iban}. Thanks.", "a.txt") == [iban]
+
+
+@pytest.mark.parametrize("entity", ["&amp;", "&lt;", "&quot;", "&#39;"])
+@pytest.mark.parametrize(
+    "template",
+    [
+        '<add connectionString="Server=db;Password=§;User=app"/>',
+        "<value>Server=db;User=app;Password=§</value>",
+        "<pre>open(&quot;Server=db;Password=§&quot;)</pre>",
+        "<pre>mysql -uroot -p§ shop</pre>",
+    ],
+)
+def test_the_semicolon_of_an_entity_ends_no_value(template, entity):
+    value = Fakes(1).password(7) + entity + Fakes(2).password(7)
+    assert found(template.replace("§", value), "a.xml") == [value]
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("a.xml", "<url>jdbc:mysql://db/shop?user=app&amp;password=§&amp;ssl=true</url>"),
+        ("a.csv", "setting,value\nhost,db\ndb_password,§\nname,shop\n"),
+        ("a.md", "| Variable | Value |\n| --- | --- |\n| `SMTP_PASSWORD` | `§` |\n"),
+    ],
+)
+def test_a_value_among_other_settings(path, template):
+    assert found(template.replace("§", value := Fakes().password()), path) == [value]
+
+
+@pytest.mark.parametrize("path", ["a.json", "a.txt"])
+def test_a_number_in_json_is_a_password_but_no_count_of_tokens(path):
+    pin = f"7{Fakes().digits(7)}"
+    assert found(f'{{"o": {{"password": {pin}}}, "max_token": 1{pin}}}', path) == [pin]

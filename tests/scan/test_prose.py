@@ -15,6 +15,8 @@ SENTENCES = [
     "I reset your password to §.",
     "sign in as admin with §",
     "creds: admin / §",
+    "my token is §",
+    "ssh in as deploy with §",
     "The password is §, and it expires soon.",
     "My password on the build server used to be `§` until Friday.",
     "Type § as the passphrase (twice).",

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from codeeraser.scan.detectors.randomness import is_generated, looks_random
+from codeeraser.scan.escapes import ENTITY_IN_A_VALUE
 from codeeraser.scan.expressions import expression
 from codeeraser.scan.filetypes import Dialect, FileType
 from codeeraser.scan.lines import line_start
@@ -19,9 +20,10 @@ _REST_OF_LINE = expression(r"[^\r\n]+")
 _AFTER_VALUE = expression(r"[ \t](?:[#;]|//|\\$|&&|[\w.-]+=)|;(?:[A-Za-z][A-Za-z ]{2,30}=|\s*$)")
 _YAML_NODE = expression(r"\*[A-Za-z_-]+$|![A-Za-z]+(?: |$)|[\[{].*[\]},]$|# ")
 _IN_QUERY = expression(r"""[^\s"'`&#<>\\)\]]+""")
-_IN_CONNECTION_STRING = expression(r"""[^\s"'`;\\]+""")
+_IN_FIELD = rf"""(?:{ENTITY_IN_A_VALUE}|(?!&quot;|&apos;|</)[^\s"'`;\\])"""
+_IN_CONNECTION_STRING = expression(f"{_IN_FIELD}+")
 _CONNECTION_VALUE = expression(
-    r"""(?:\{[^\s{}"]{1,256}+\}|(?:(?!</)[^\s"'`;\\]){1,256}+)(?=[;"'`]|</|\\"|[\r\n]|\Z)"""
+    rf"""(?:\{{[^\s{{}}"]{{1,256}}+\}}|{_IN_FIELD}{{1,256}}+)(?=[;"'`&]|</|\\"|[\r\n]|\Z)"""
 )
 _SETTING = (
     r"(?i:server|host|port|source|user(?: id|name)?|uid|database|catalog|driver|dsn|encrypt)="
@@ -105,10 +107,10 @@ def bare_value(text: str, name: int, at: int, file: FileType, *, paired: bool) -
         in_script = file.grammar == "yaml" and text[at - 1] == "="
         commented = before.lstrip().startswith(("#", ";"))
         return _to_end_of_line(text, at, one_word=in_script, commented=commented)
-    if text[at - 1] == "=" and (field := _in_connection_string(text, before, at)):
-        return field
     if before.endswith(("?", "&", "&amp;")):
         pattern = _IN_QUERY
+    elif text[at - 1] == "=" and (field := _in_connection_string(text, before, at)):
+        return field
     else:
         pattern = _IN_CONNECTION_STRING if before.endswith(";") else _WORD
     if not (match := pattern.match(text, at, at + LONGEST)):

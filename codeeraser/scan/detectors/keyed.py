@@ -89,7 +89,8 @@ def _given_to(source: Source, names: Iterable[tuple[int, int]]) -> Iterator[Matc
     text, dialect = source.text, source.type.dialect
     searched = 0
     for start, end in names:
-        name = text[start:end]
+        # A token store is no token, but Go's `token.Store(x)` is given one.
+        name = text[start:end].removesuffix(".Store" if text.startswith("(", end) else "")
         if (kind := kind_of(name)) is Kind.NONE:
             continue
         tied = value_after(text, start, end, source.type)
@@ -178,6 +179,8 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
     """In code, a value counts only inside a string or a comment."""
     text, (start, end) = source.text, span
     value = text[start:end]
+    if source.type.grammar == "json" and value.isdigit():
+        return True
     if not (quoted or re.search(r"\d", value) or value.isalpha() or is_generated(value)):
         return False
     if (tree := source.tree) is None or (place := place_of(tree, span)) is Place.UNKNOWN:

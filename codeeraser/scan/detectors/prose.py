@@ -26,10 +26,13 @@ _PASSWORDS = (
 )
 _ACCESS = (
     "(?:log|sign)(?:s|g?ed|g?ing)?_(?:in|on|into) logins creds? credentials? auth "
-    "authenticat(?:e[sd]?|ing) unlock(?:s|ed|ing)? decrypt user_name"
+    "authenticat(?:e[sd]?|ing) unlock(?:s|ed|ing)? decrypt user_name ssh_(?:in|into)"
 )
 # Each of these is more often something else.
-_PASS = r"(?:the|my|your|his|her|new|temp|admin|root|same) pass|pass is|(?:the|my) secret is"
+_PASS = (
+    "(?:the|my|your|his|her|new|temp|admin|root|same) pass|pass is|(?:the|my) secret is"
+    "|(?:my|your) token is"
+)
 # These are words of access only right before a value.
 _BEFORE_A_VALUE = r"(?:\n|, )pass |\s(?:admin(?:istrator)?|root) ?/ ?"
 _PASSWORD_WORD, _ACCESS_WORD = (

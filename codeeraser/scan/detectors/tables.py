@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, tee
 from typing import NamedTuple
 
 from codeeraser.scan.detectors.extents import Value
@@ -53,6 +53,9 @@ def find_in_tables(
     hits: Sequence[int],
 ) -> Iterator[Match]:
     for names, rows in _tables(source, hits):
+        if "value" in (lowered := list(map(str.lower, names)))[1:]:
+            rows, settings = tee(rows)
+            yield from _in_settings(is_wanted, judge, source, settings, lowered.index("value", 1))
         # Beside these, a column of bare names is one of people.
         wanted = {at: name for at, name in enumerate(names) if is_wanted(name)}
         if list(map(str.lower, wanted.values())) == ["name"]:
@@ -62,6 +65,22 @@ def find_in_tables(
                 cell = row[at] if at < len(row) else None
                 if cell and cell.start < cell.end and (match := judge(source, name, cell)):
                     yield match
+
+
+def _in_settings(
+    is_wanted: Callable[[str], object],
+    judge: Callable[[Source, str, Value], Match | None],
+    source: Source,
+    rows: Iterator[list[Value | None]],
+    column: int,
+) -> Iterator[Match]:
+    """The cell before a column called `value` is the name."""
+    for row in rows:
+        if column < len(row) and (key := row[column - 1]) and (cell := row[column]):
+            name = source.text[key.start : key.end]
+            is_named = _HEADING.fullmatch(name) and name.lower() != "name" and is_wanted(name)
+            if is_named and cell.start < cell.end and (match := judge(source, name, cell)):
+                yield match
 
 
 def _tables(source: Source, hits: Sequence[int]) -> Iterator[_Table]:

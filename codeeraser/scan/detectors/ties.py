@@ -91,6 +91,7 @@ _DELIMITED = expression(
     |%[qQ][({\[](?P<inside>[^\s)}\]]{1,4096}+)[)}\]]""",
     re.VERBOSE,
 )
+_JSON_NUMBER = expression(r"\d++(?=\s*[,}])")
 _NEXT_CELL = expression(r"\| +")
 _LIST_ITEM = expression(rf"""{_S}(?:\r\n?|\n){_S}-\ (["']?)([^\s"']{{1,4096}}+)\1(?!\S)""")
 # With § for the name, as in `hidden ? "password" : "text1"`, `"AWS::Api::Key": "…"` and
@@ -145,6 +146,9 @@ def _after_sign(text: str, start: int, tie: re.Match[str], file: FileType) -> Va
         return quoted_value(text, wrap.end())
     if OPENING.match(text, at):
         return quoted_value(text, at)
+    in_json = '":' in tie[0] and (file.dialect is Dialect.PROSE or file.grammar == "json")
+    if in_json and (number := _JSON_NUMBER.match(text, at)):
+        return Value(*number.span(), quoted=False, certain=True)
     if is_code and (array := byte_array(text, at)):
         return array
     if is_code and _VARIABLE.match(text, at):

@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from codeeraser.scan.escapes import ENTITY_IN_A_VALUE
+
 # A command or a call may go on over several lines.
 _REACH = 400
 _GAP = r"(?:[ \t]|[\\^`](?:\r\n?|\n)){1,40}+"
 _WORD = r"""(?:"[^"\r\n]{0,80}+"|'[^'\r\n]{0,80}+'|[^\s|;&]{1,80}+(?<!\\))"""
 _SECRET_WORD = (
     r"""(?:"(?P<secret>[^"\r\n]{1,128}+)"|'(?P<secret2>[^'\r\n]{1,128}+)'"""
-    r"""|(?P<secret3>(?:[^\s"'`\\;|()]|\\[!$#&;*?()|]){1,128}+))"""
+    rf"""|(?P<secret3>(?:{ENTITY_IN_A_VALUE}|[^\s"'`\\;|()]|\\[!$#&;*?()|]){{1,128}}+))"""
 )
 _IN_COMMANDS = {
     " … ": rf"{_GAP}(?:{_WORD}{_GAP}){{0,12}}?",

@@ -27,12 +27,13 @@ _WRAPPER = expression(
 )
 # Calls that compare two values, that store one in their receiver, and that copy into an argument.
 _COMPARES = expression(r"(?i)\w*(?:equals?\w*|cmp|compare\w*|eql)")
-_STORES = expression(r"(?i)assign|set|append|push_str|replace|(?:copy|extend)_from_slice")
+_STORES = expression(r"(?i)assign|set|store|append|push_str|replace|(?:copy|extend)_from_slice")
 _COPIES = expression(r"(?:str[nl]?|wcsn?|mem)cpy(?:_s)?|sn?printf|copy")
 _CONSTRUCTS = ("init_declarator", "field_initializer")
 _LOOKUP = expression(r"(?i)env|get|fetch|config|setting|option|flag|string")
 _LAST_NAME = expression(r"([\w.-]+)(?:\[\w*\])?\W*$")
 _CALLEE = expression(r"((?:\[\])?[\w.]+)[!?]?\s*$")
+_VARIABLE = expression(r"\$[a-z_][a-zA-Z_]*\d?\b")
 _METHOD = expression(r"\.(\w+)\??\(")
 
 
@@ -62,6 +63,11 @@ def constant_part(tree: "Tree", text: str, span: tuple[int, int]) -> str:
     for child in literal.named_children if literal else ():
         if any(part in child.type for part in _INTERPOLATED) and at <= child.start_byte < span[1]:
             constant, at = constant + text[at : child.start_byte], child.end_byte
+        # Kotlin's grammar sets only the sign of `$name` apart.
+        elif child.end_byte - child.start_byte == 1 and (
+            name := _VARIABLE.match(text, child.start_byte, span[1])
+        ):
+            constant, at = constant + text[at : child.start_byte], name.end()
     return constant + text[at : span[1]]
 
 
