@@ -1,4 +1,4 @@
-"""The passwords that a model makes up for a test or an example, such as `Password123!`."""
+"""The passwords that a model makes up for a test or an example."""
 
 import re
 
