@@ -152,6 +152,7 @@ def test_the_semicolon_of_an_entity_ends_no_value(template, entity):
     [
         ("a.xml", "<url>jdbc:mysql://db/shop?user=app&amp;password=§&amp;ssl=true</url>"),
         ("a.csv", "setting,value\nhost,db\ndb_password,§\nname,shop\n"),
+        ("a.csv", "value,unit,setting\ndb,,host\n§,,db_password\n"),
         ("a.md", "| Variable | Value |\n| --- | --- |\n| `SMTP_PASSWORD` | `§` |\n"),
     ],
 )

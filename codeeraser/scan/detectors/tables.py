@@ -53,9 +53,9 @@ def find_in_tables(
     hits: Sequence[int],
 ) -> Iterator[Match]:
     for names, rows in _tables(source, hits):
-        if "value" in (lowered := list(map(str.lower, names)))[1:]:
+        if "value" in (lowered := list(map(str.lower, names))):
             rows, settings = tee(rows)
-            yield from _in_settings(is_wanted, judge, source, settings, lowered.index("value", 1))
+            yield from _in_settings(is_wanted, judge, source, settings, lowered.index("value"))
         # Beside these, a column of bare names is one of people.
         wanted = {at: name for at, name in enumerate(names) if is_wanted(name)}
         if list(map(str.lower, wanted.values())) == ["name"]:
@@ -74,13 +74,14 @@ def _in_settings(
     rows: Iterator[list[Value | None]],
     column: int,
 ) -> Iterator[Match]:
-    """The cell before a column called `value` is the name."""
+    """Beside a column called `value`, another cell of the row is the name."""
     for row in rows:
-        if column < len(row) and (key := row[column - 1]) and (cell := row[column]):
-            name = source.text[key.start : key.end]
-            is_named = _HEADING.fullmatch(name) and name.lower() != "name" and is_wanted(name)
-            if is_named and cell.start < cell.end and (match := judge(source, name, cell)):
-                yield match
+        if column >= len(row) or not (cell := row[column]) or cell.start == cell.end:
+            continue
+        others = (source.text[key.start : key.end] for key in row if key and key != cell)
+        names = (name for name in others if _HEADING.fullmatch(name) and name.lower() != "name")
+        if (name := next(filter(is_wanted, names), None)) and (match := judge(source, name, cell)):
+            yield match
 
 
 def _tables(source: Source, hits: Sequence[int]) -> Iterator[_Table]:
