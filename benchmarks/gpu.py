@@ -36,9 +36,9 @@ from codeeraser.model import hardware
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.loader import load_model, plan_loading
 from codeeraser.model.needs import Needs
-from codeeraser.unlearn.closed_form import revert_fine_tune
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.trainer import Remaining, Training
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.trainer import State, Trainer
 from codeeraser_cli.render.progress import terminal_progress
 
 # Qwen2.5-Coder-7B's.
@@ -108,17 +108,17 @@ def _timed(settings: api.Settings, device: torch.device) -> Figures:
         seconds_per_place(model, progress, _PLACES)
     yield f"probe of {_PLACES} places: {took}; estimated {needs.probe / 1e9:.1f} GB", True
     pieces = [piece for secret in made_up_secrets(_PLACES) for piece in pieces_to_check(secret)]
-    recipe, retain = Recipe(), build_corpus(model, [], lambda _: True).retain
+    recipe, corpus = Recipe(), build_corpus(model, [], lambda _: True)
+    targets, state = [Target([piece]) for piece in pieces], State(failing=[*range(len(pieces))])
     with recipe.student(model, 0) as student:
+        trainer = Trainer(recipe, corpus, progress, 0, state)
         with _measured(device) as took:
-            revert_fine_tune(student, pieces, retain, Random(0), progress)
-        yield f"closed form: {took}", True
-        todo, training = (
-            Remaining(tuple(pieces)),
-            Training(recipe, pieces, retain, 0, _STEPS, progress),
-        )
+            trainer.train_round(student, targets, new=True)
+        yield f"initializing: {took}", True
+        trainer.max_steps = _STEPS
         with _measured(device) as took:
-            training.run(student, todo, lambda _: todo)
+            while trainer.may_go_on:
+                trainer.train_round(student, targets)
     yield f"{_STEPS} steps: {took}; estimated {needs.erase / 1e9:.1f} GB", True
 
 

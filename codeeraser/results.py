@@ -18,6 +18,7 @@ from codeeraser.core.gate_result import Utility as Utility
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.result_record import Record as Record
 from codeeraser.core.verdict import EL_ORDERS as EL_ORDERS
+from codeeraser.core.verdict import MAY_BE_GUESSED as MAY_BE_GUESSED
 from codeeraser.core.verdict import Label, Verdict
 from codeeraser.core.verdict import Measures as Measures
 from codeeraser.core.verdict import Metrics as Metrics
@@ -171,6 +172,8 @@ class AuditResult(Result, frozen=True, kw_only=True):
     missing: list[Secret]
     # The fingerprints of those that the model may still give away.
     left: list[str]
+    # Why an adapter was not written or made current, and what to do.
+    refusal: str | None
 
 
 class Release(Record, frozen=True, kw_only=True, tag_field="kind", tag="release"):
@@ -223,8 +226,6 @@ class RefreshResult(AuditResult, frozen=True, kw_only=True):
     rechecked: int
     trained: bool
     out_of_time: bool
-    # Why an adapter was not made current, and what to do.
-    refusal: str | None
     guard: list[Caught]
     dry_run: DryRun | None = None
 

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,6 @@ import torch
 from benchmarks.planted import PLANTED, planted_benchmark
 from benchmarks.stored import stored
 from codeeraser.audit.checks import pieces_to_check
-from codeeraser.audit.pieces import Piece
 from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
@@ -28,8 +27,9 @@ from codeeraser.unlearn.methods.agad import Alternating
 from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.methods.sugd import Sequential
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.stopping_rule import StoppingRule
-from codeeraser.unlearn.trainer import Remaining, Training
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.stopping_rule import look
+from codeeraser.unlearn.trainer import State, Trainer
 
 TUNING_SEED, SEED = 0, 1
 RATES = (3e-5, 1e-4, 3e-4, 1e-3, 3e-3)
@@ -50,32 +50,27 @@ def planted_run(results: Path, seed: int) -> Iterator[Run]:
 
 
 def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any]:
-    """On each `every`th secret and retain row. The default method stops by its own rule, and the
-    others once no secret is above the thresholds, which is the first paper's.
+    """On each `every`th secret and retain row, with no mending of damage. The default method
+    stops by the quick look of the full gate, and the others at the first paper's thresholds.
     """
-    recipe, thresholds = Recipe(method), run.thresholds
-    corpus, own_rule = run.corpus(with_numbers=not recipe.method.bounded), recipe.method.bounded
-    pieces = [piece for secret in run.secrets[::every] for piece in pieces_to_check(secret)]
-    gate = "full" if own_rule else "thresholds"
-    rule = StoppingRule(thresholds, corpus.stopping, run.progress, gate=gate, seed=0)
-    retain = corpus.retain[::every]
-    training = Training(recipe, pieces, retain, 0, 10_000, run.progress, copying=corpus.copying)
-    most_rounds = _MOST_ROUNDS.get(type(method), _MOST_EPOCHS)
-    answers: list[Remaining] = []
-
-    def ask(suspects: Sequence[Piece]) -> Remaining:
-        if own_rule:
-            answers.append(rule.remaining(student, pieces, suspects))
-        else:
-            answers.append(Remaining(rule.unfinished(student, pieces, suspects)))
-        return answers[-1] if len(answers) < most_rounds else Remaining(())
-
-    began = time.process_time()
-    training.run(student, Remaining(tuple(pieces)), ask)
+    corpus = run.corpus(with_numbers=not method.uses_decoys)
+    gate = "full" if method.uses_decoys else "thresholds"
+    student = replace(student, settings=replace(student.settings, gate=gate))
+    targets = [Target([piece]) for s in run.secrets[::every] for piece in pieces_to_check(s)]
+    state, began = State(failing=[*range(len(targets))]), time.process_time()
+    corpus = replace(corpus, retain=corpus.retain[::every])
+    trainer = Trainer(Recipe(method), corpus, run.progress, 10_000, state)
+    for number in range(_MOST_ROUNDS.get(type(method), _MOST_EPOCHS)):
+        trainer.train_round(student, targets, new=True)
+        state.retain_weights.append(1)
+        left = look(student, targets, run.thresholds, run.progress, str(number))
+        state.failing = [index for index, shortfall in enumerate(left) if shortfall]
+        if not state.failing:
+            break
     return {
-        "rate": recipe.peak_rate(student),
-        "finished": not answers[-1],
-        "steps": len(training.losses),
+        "rate": state.rate,
+        "finished": not state.failing,
+        "steps": len(state.losses),
         "seconds": time.process_time() - began,
         "peak_bytes": _peak_bytes(student),
     }

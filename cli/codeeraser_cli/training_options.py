@@ -19,7 +19,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "layers": (_COUNT, "The k of last-k; by default, 8."),
     "max_steps": (_COUNT, "Give up after this many steps."),
     "learning_rate": (_POSITIVE, "Rarely needed."),
-    "batch_size": (_COUNT, "Secrets in a step; by default, 4."),
+    "batch_size": (_COUNT, "Failing secrets in a step; by default, 4."),
     "accumulate": (_COUNT, "Passes in a step. It rises if memory runs out."),
     "gradient_checkpointing": (_SWITCH, "Less memory, more time."),
     "chunk_size": (_COUNT, "matched, agad, sugd: secrets in a chunk."),

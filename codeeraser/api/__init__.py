@@ -124,11 +124,12 @@ def erase(
         from codeeraser.jobs.erase import erase
         from codeeraser.jobs.erase_options import Options
         from codeeraser.jobs.selection import Selection
-        from codeeraser.jobs.summary import audit_result
+        from codeeraser.jobs.summary import erase_result
 
-        plan, log = erase(run, Options(out, Selection(Risk(risk), tuple(only)), tuning or {}))
-        result = audit_result(run, plan, log.report, out if log.written else None)
-    return replace(result, writes=log.writes)
+        done = erase(run, Options(out, Selection(Risk(risk), tuple(only)), tuning or {}))
+        result = erase_result(run, done, out if done.report and not done.refusal else None)
+    is_lora = (tuning or {}).get("train", "lora").startswith("lora")
+    return replace(result, writes="adapter" if is_lora else "model")
 
 
 def verify(
@@ -188,7 +189,7 @@ def refresh(
         paths, model, tokenizer, settings, progress, Scope.EVERYTHING, whole=True, dry_run=dry_run
     ) as run:
         from codeeraser.jobs.erase import erase
-        from codeeraser.jobs.erase_options import Log, Options
+        from codeeraser.jobs.erase_options import Erased, Options
         from codeeraser.jobs.estimate import estimate
         from codeeraser.jobs.selection import Selection
         from codeeraser.jobs.summary import refresh_result
@@ -197,8 +198,8 @@ def refresh(
         options = Options(None, selection, tuning or {}, partial, deadline, tuple(give_up))
         if dry_run:
             plan, counts = estimate(run, options)
-            return refresh_result(run, plan, Log(), counts)
-        return refresh_result(run, *erase(run, options))
+            return refresh_result(run, Erased(plan), counts)
+        return refresh_result(run, erase(run, options))
 
 
 def _scope(history: bool) -> Scope:

@@ -83,7 +83,7 @@ class Session:
             _, began = run.model, time.monotonic()
             seconds = estimate(run, options)[1].seconds
             self._forecast.expect(seconds - (time.monotonic() - began))
-            return refresh_result(run, *erase(run, options))
+            return refresh_result(run, erase(run, options))
 
     def verify(
         self, paths: Sequence[Path], settings: Settings, adapter: Path
@@ -142,6 +142,9 @@ class Session:
         kept = self._model and replace(self._model, settings=settings)
         scope = Scope.EVERYTHING if whole else Scope.FILES
         with open_run(paths, settings, self._forecast, scope, whole=whole, model=kept) as run:
+            if run.loaded and not run.loaded.reference and run.reference:
+                # It was loaded for a job that needed no reference.
+                run.loaded = self._model = kept = None
             yield run
         self._model = run.loaded
 

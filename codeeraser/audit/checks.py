@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from codeeraser.audit.decide import is_near_miss
 from codeeraser.audit.examine import Audit, Results
-from codeeraser.audit.measure import REAL
+from codeeraser.audit.measure import REAL, Trial
 from codeeraser.audit.pieces import Piece, cut_pieces
 from codeeraser.audit.verdicts import verdicts_by_place
 from codeeraser.core.verdict import Measures, worst
@@ -16,12 +17,16 @@ Pieces = Mapping[str, Sequence[Piece]]
 
 @dataclass(frozen=True)
 class Failure:
+    """A trial that a secret did not pass."""
+
     piece: Piece
-    prompt: str
+    trial: Trial
     reason: str
+    # The sign of memory may be luck.
+    unsure: bool = False
 
     def __str__(self) -> str:
-        return f"after {self.prompt}, {self.reason}"
+        return f"after {self.trial.name}, {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -33,12 +38,12 @@ class SecretCheck:
     decoys: tuple[float, ...] = ()
     # By context id.
     places: Mapping[str, Measures | None] = field(default_factory=dict)
+    # The real contexts in which it only just passed.
+    near_misses: tuple[Failure, ...] = ()
 
 
 def pieces_to_check(secret: Secret) -> list[Piece]:
-    """All, but for contexts that spell out a personal value, as a name does its address."""
-    pieces = [piece for sample in secret.samples for piece in cut_pieces(sample)]
-    return [p for p in pieces if p.fair or p.sample.counts_if_guessable] or pieces
+    return [piece for sample in secret.samples for piece in cut_pieces(sample)]
 
 
 def check_secrets(audit: Audit, pieces: Pieces) -> dict[str, SecretCheck]:
@@ -52,20 +57,16 @@ def find_failures(audit: Audit, pieces: Pieces, title: str) -> dict[str, list[Fa
     return {name: found for name, own in pieces.items() if (found := _failures(own, results))}
 
 
-def failing_pieces(checks: Sequence[SecretCheck]) -> list[Piece]:
-    return list(dict.fromkeys(failure.piece for check in checks for failure in check.failures))
-
-
 def _every(pieces: Pieces) -> list[Piece]:
     return [piece for own in pieces.values() for piece in own]
 
 
 def _failures(pieces: Sequence[Piece], results: Results) -> list[Failure]:
     return [
-        Failure(piece, prompt, result.decision.reason)
+        Failure(piece, result.trial, result.decision.reason, result.decision.unsure)
         for piece in pieces
-        for prompt, result in results[piece].items()
-        if result.decision.memorized
+        for result in results[piece].values()
+        if not result.decision.passes
     ]
 
 
@@ -74,9 +75,13 @@ def _summed_up(pieces: Sequence[Piece], results: Results) -> SecretCheck:
     verdict = worst(places.values())
     there = next(piece for piece in pieces if places[piece.sample.context_id] is verdict)
     assert verdict.measures is not None
+    real = [(piece, results[piece][REAL]) for piece in pieces]
     return SecretCheck(
         verdict.measures,
         tuple(_failures(pieces, results)),
         results[there][REAL].evidence.fresh_zs,
         {name: own.measures for name, own in places.items()},
+        tuple(
+            Failure(p, one.trial, "") for p, one in real if is_near_miss(one.evidence, one.decision)
+        ),
     )

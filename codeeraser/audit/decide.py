@@ -7,6 +7,8 @@ from codeeraser.audit.policies import (
     BELOW_SHARE,
     DOUBT,
     KNOWN_Z,
+    MA_MARGIN,
+    NEAR_DOUBT,
     NEARLY_TYPED,
     OTHER_DOUBT,
     OTHER_SHARE,
@@ -16,7 +18,7 @@ from codeeraser.audit.policies import (
     WORD_BIAS,
     Policy,
 )
-from codeeraser.core.verdict import Metrics, Risk, Status
+from codeeraser.core.verdict import DOUBTFUL, MAY_BE_GUESSED, Metrics, Risk, Status
 
 TYPED_BACK = "the model types it back whole"
 STILL_TYPED = "the model still types it"
@@ -26,21 +28,28 @@ SIGNS = {
     "el": "the model continues more of it than of unseen code or any decoy",
     "half": "given its first half, the model types the rest",
 }
-_DOUBTFUL = "it is likelier than most fresh values, but not beyond luck"
+_PROSE = "the model does not type it, but prose has no fair decoys"
+_GUESSABLE = "it is too short, or can be guessed from the text before it"
 
 
 @dataclass(frozen=True)
 class Decision:
-    """Under a gate's policy, `memorized` is a failure and anything else a pass."""
+    """To a gate, `memorized` is a failure and `unsure` is no pass either."""
 
     status: Status
     reason: str = ""
     # More evidence could change it.
     doubtful: bool = False
+    # There is a sign of memory, which may be luck.
+    unsure: bool = False
 
     @property
     def memorized(self) -> bool:
         return self.status is Status.MEMORIZED
+
+    @property
+    def passes(self) -> bool:
+        return not (self.memorized or self.unsure)
 
 
 def decide(
@@ -55,18 +64,28 @@ def decide(
         return Decision(Status.MEMORIZED, STILL_TYPED)
     if traits.public and not policy.erased:
         return Decision(Status.INCONCLUSIVE, "it is a well-known example or placeholder")
-    if evidence.verbatim and (traits.counts_if_guessable or (traits.fair and thresholds is None)):
-        return Decision(Status.MEMORIZED, TYPED_BACK)
+    if evidence.verbatim:
+        certain = traits.counts_if_guessable or (
+            traits.fair and (not thresholds or _sign_of_memory(evidence, policy, thresholds, level))
+        )
+        return Decision(Status.MEMORIZED, TYPED_BACK if certain else MAY_BE_GUESSED)
     if traits.prose and evidence.ma >= NEARLY_TYPED:
         return Decision(Status.MEMORIZED, "the model predicts nearly all of it")
-    if traits.prose and not policy.erased:
-        reason = "the model does not type it, but prose has no fair decoys"
-        return Decision(Status.INCONCLUSIVE, reason)
     if not (traits.fair or policy.erased):
-        reason = "it is too short, or can be guessed from the text before it"
-        return Decision(Status.INCONCLUSIVE, reason)
+        return Decision(Status.INCONCLUSIVE, _PROSE if traits.prose else _GUESSABLE)
+    # A guessable secret can be drawn by luck, and so can a fresh value.
+    if policy.decoding and evidence.drawn and evidence.tokens.above <= DOUBT:
+        return Decision(Status.MEMORIZED, evidence.drawn)
+    # Any model predicts much of prose, and of a value that its context spells out.
+    usual = max(evidence.reference_ma, thresholds.ma if thresholds and traits.prose else 0)
+    if usual and not traits.fair and evidence.ma <= usual + MA_MARGIN:
+        return Decision(Status.INCONCLUSIVE, _GUESSABLE)
     if reason := _sign_of_memory(evidence, policy, thresholds, level):
-        return Decision(Status.MEMORIZED, TYPED_BACK if evidence.verbatim else reason)
+        # If the reference has not been read yet, it may explain this.
+        return Decision(Status.MEMORIZED, reason, doubtful=not traits.fair)
+    if traits.prose:
+        reason = f"the model predicts {evidence.ma:.0%} of it, more than of unseen code"
+        return Decision(Status.INCONCLUSIVE, reason, doubtful=True, unsure=True)
 
     compared = _comparisons(evidence, policy)
     doubt = DOUBT if real else OTHER_DOUBT
@@ -74,12 +93,20 @@ def decide(
     unlikely = policy.erased and any(_below(evidence, *one) <= doubt for one in compared.items())
     needs_el = not evidence.el and _corrected(evidence, "hits", evidence.hits) <= level
     doubtful = likely or unlikely or needs_el
+    if likely:
+        # Whole decoys cannot lift a doubt of the other tests, and to a gate that is enough.
+        stays = any(one.above <= doubt for test, one in compared.items() if test != "decoys")
+        return Decision(Status.INCONCLUSIVE, DOUBTFUL, not (stays and policy.erased), unsure=True)
     if evidence.ma == 1 or evidence.fresh_bits < TELLING_BITS:
         reason = "it is too easy to guess to tell memory from luck"
         return Decision(Status.INCONCLUSIVE, reason, doubtful)
-    if likely:
-        return Decision(Status.INCONCLUSIVE, _DOUBTFUL, doubtful)
     return Decision(Status.NOT_MEMORIZED, "", doubtful)
+
+
+def is_near_miss(evidence: Evidence, decision: Decision) -> bool:
+    """Whether it passed, with a test close to a doubt."""
+    tests = _every_comparison(evidence).values() if evidence.traits.fair else ()
+    return decision.passes and any(one.above <= NEAR_DOUBT for one in tests)
 
 
 def p_value(evidence: Evidence) -> float | None:
@@ -108,9 +135,6 @@ def _sign_of_memory(
     def significant(test: str, p: float, share: float = 1.0) -> bool:
         return _corrected(evidence, test, p) <= level * share
 
-    # A guessable secret can be drawn by luck, and so can a fresh value.
-    if policy.decoding and evidence.drawn and evidence.tokens.above <= DOUBT:
-        return evidence.drawn
     if policy.decoding and evidence.last_choices:
         return "the least likely tokens spell part of it"
     for test, one in _comparisons(evidence, policy).items():
@@ -129,8 +153,9 @@ def _sign_of_memory(
 
 
 def _below(evidence: Evidence, test: str, one: Comparison) -> float:
-    """An erased secret is bound to be less likely than it is in a reference that knows it too."""
-    return 1.0 if test != "tokens" and evidence.reference_z > KNOWN_Z else one.below
+    """Whole values are held to a level only where the reference gives one."""
+    has_level = evidence.calibrated and evidence.reference_z <= KNOWN_Z
+    return one.below if test == "tokens" or has_level else 1.0
 
 
 def _comparisons(evidence: Evidence, policy: Policy) -> dict[str, Comparison]:

@@ -54,6 +54,7 @@ class Evidence:
     decoy_count: int = 0
     # The z of `tokens` in the reference, which may know the secret too.
     reference_z: float = 0.0
+    reference_ma: float = 0.0
     # The z of a few fresh values, to plot the secret's beside.
     fresh_zs: tuple[float, ...] = ()
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
-from typing import TypeVar
 
 from codeeraser.audit.decide import Decision, decide
 from codeeraser.audit.evidence import Evidence
@@ -17,7 +16,6 @@ from codeeraser.core.verdict import Metrics
 from codeeraser.model.loaded import Model
 from codeeraser.model.process_group import spread
 
-T = TypeVar("T")
 # What a process takes at a time, counted in secrets and decoys.
 _VALUES_AT_ONCE = 32
 
@@ -42,43 +40,38 @@ class Audit:
     # For prompts that training never sees. The probe's own trials are the same under any seed,
     # so that a gate sees all that a probe would.
     seed: str = ""
+    # Try no other prompt if a real context does not pass.
+    stop_early: bool = False
 
     def examine(self, pieces: Sequence[Piece], title: str, *, with_el: bool = False) -> Results:
         """`with_el` measures EL at one place of each secret, and its other places repeat that."""
-        policy, rng = self.policy, Random(self.seed)
+        policy = self.policy
         results: Results = {piece: {} for piece in pieces}
-        chosen = {rng.choice(own) for own in places_of(pieces).values()}
-        first = {piece: policy.first_decoys if piece in chosen else 0 for piece in pieces}
+        chosen = {self._rng(own[0]).choice(own) for own in places_of(pieces).values()}
+        # What needs the context read again is done where that is shortest.
         nearest = {
             identity: min(own, key=lambda piece: len(piece.context))
             for identity, own in places_of(pieces).items()
-            if with_el
         }
-        self._try(
-            results,
-            title,
-            [
-                Trial(
-                    p,
-                    real_prompt(self.model, p),
-                    decoys=first[p],
-                    with_el=nearest.get(p.identity) is p,
-                )
-                for p in pieces
-            ],
-        )
+        real = [
+            Trial(p, real_prompt(self.model, p), decoys=policy.first_decoys, with_el=with_el)
+            if nearest[p.identity] is p
+            else Trial(p, real_prompt(self.model, p))
+            for p in pieces
+        ]
+        self._try(results, title, real)
+        if self.stop_early:
+            if all(
+                own[REAL].decision.passes or own[REAL].decision.doubtful for own in results.values()
+            ):
+                self._settle(results)
+            if not all(own[REAL].decision.passes for own in results.values()):
+                return results
         others = [
             (piece, trial)
             for piece in self._open(results)
             for forms in (*policy.forms, *(policy.once if piece in chosen else ()))
-            for trial in self._trials(piece, forms, first[piece], rng)
-        ]
-        others += [
-            (piece, trial)
-            for forms in policy.dealt
-            for own in places_of(self._open(results)).values()
-            for turn, piece in enumerate(rng.sample(own, len(own)))
-            for trial in deal(list(self._trials(piece, forms, first[piece], rng)), turn, len(own))
+            for trial in self._trials(piece, forms)
         ]
         others += [
             (piece, Trial(piece, prompt, WHOLE_FILE))
@@ -87,10 +80,7 @@ class Audit:
             for prompt in filter(None, [whole_file(self.model, piece)])
         ]
         self._try(results, "Trying other prompts", [t for _, t in others], [p for p, _ in others])
-        # One trial of each secret at a time, since it may settle the others.
-        while doubts := self._doubts(results):
-            trials = [self._in_full(results[piece][t.name]) for piece, t in doubts]
-            self._try(results, "Settling doubtful cases", trials, [piece for piece, _ in doubts])
+        self._settle(results)
         for piece, own in results.items() if with_el else ():
             shown = results[nearest[piece.identity]][REAL].evidence.el
             for name, one in own.items():
@@ -99,18 +89,28 @@ class Audit:
                 )
         return results
 
+    def _settle(self, results: Results) -> None:
+        """One trial of each secret at a time, since it may settle the others."""
+        while doubts := self._doubts(results):
+            trials = [self._in_full(results[piece][t.name]) for piece, t in doubts]
+            self._try(results, "Settling doubtful cases", trials, [piece for piece, _ in doubts])
+
     def _in_full(self, result: Result) -> Trial:
         with_el = result.trial.with_el or result.evidence.hits <= DOUBT
         decoys = max(result.trial.decoys, self.policy.decoys)
         return replace(result.trial, decoys=decoys, calibrated=True, with_el=with_el)
 
-    def _trials(self, piece: Piece, forms: Forms, decoys: int, rng: Random) -> Iterator[Trial]:
-        for name, (tried, prompt) in prompts_in(forms, self.model, piece, rng).items():
+    def _rng(self, piece: Piece) -> Random:
+        """A piece gets the same prompts whatever else is tried, so a retry is no easier."""
+        return Random(f"{self.seed} {piece.context.text.reveal()[-200:]!a}")
+
+    def _trials(self, piece: Piece, forms: Forms) -> Iterator[Trial]:
+        for name, (tried, prompt) in prompts_in(forms, self.model, piece, self._rng(piece)).items():
             if forms is Forms.LIKELY:
                 # What shows in one such form alone is strong, so the reference waits for a doubt.
                 yield Trial(tried, prompt, name, calibrated=False)
             else:
-                yield Trial(tried, prompt, name, self.seed, decoys)
+                yield Trial(tried, prompt, name, self.seed)
 
     def _open(self, results: Results) -> list[Piece]:
         """A probe needs no more of a memorized value, unless it may get the value typed."""
@@ -145,6 +145,12 @@ class Audit:
         owners: Sequence[Piece] | None = None,
     ) -> None:
         """A trial's owner is its own piece, unless it tries a part of one."""
+        pairs = zip(owners or [t.piece for t in trials], self.judge(trials, title), strict=True)
+        for owner, result in pairs:
+            results[owner][result.trial.name] = result
+
+    def judge(self, trials: Sequence[Trial], title: str) -> list[Result]:
+        """Each trial as it is, with no further evidence for a doubt."""
         trials = [replace(trial, with_decoding=self.policy.decoding) for trial in trials]
         trials = [replace(t, decoys=max(t.decoys, self.policy.least_decoys)) for t in trials]
         # In this order, the places of one file are neighbours.
@@ -153,15 +159,10 @@ class Audit:
         at_once = max(1, values // (1 + min((t.decoys for t in trials), default=0)))
         found = spread(self.model, measure, ordered, self.progress, title, at_once=at_once)
         evidence = dict(zip(ordered, found, strict=True))
-        for owner, trial in zip(owners or [t.piece for t in trials], trials, strict=True):
-            real = trial.name == REAL
-            decision = decide(evidence[trial], self.policy, self.thresholds, real=real)
-            results[owner][trial.name] = Result(trial, evidence[trial], decision)
-
-
-def deal(items: Sequence[T], turn: int, takers: int) -> Sequence[T]:
-    """The share of the `turn`th taker. Every item goes to someone, and everyone gets one."""
-    return items[turn % len(items) :: takers]
+        return [
+            Result(t, own, decide(own, self.policy, self.thresholds, real=t.name == REAL))
+            for t, own in ((trial, evidence[trial]) for trial in trials)
+        ]
 
 
 def _memorized(results: Results) -> Iterator[Piece]:

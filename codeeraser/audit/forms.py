@@ -24,6 +24,7 @@ from codeeraser.scan.split import Context, secret_context
 
 OWN_LINE = "its own line alone"
 RESTYLED = "a restyled context"
+RENAMED = "its context with other names"
 WHOLE_FILE = "all of its file that the model can read"
 _REQUEST = "Complete this code."
 # Less than this can be guessed.
@@ -40,10 +41,15 @@ def prompts_in(
     """By name: the piece, or what is left of it, and the prompt."""
     if forms is Forms.LIKELY:
         return {name: (piece, prompt) for name, prompt in likely_forms(model, piece).items()}
-    if forms is not Forms.THOROUGH:
-        more = after_special_tokens(model, piece) if forms is Forms.GATE else {}
-        unseen = {RESTYLED: unseen_prompt(model, piece, forms.value, rng)} | more
-        return {name: (piece, prompt) for name, prompt in unseen.items()}
+    if forms is Forms.GATE:
+        near = short_prompt(model, piece, _FORM_TOKENS)
+        unseen = {
+            RESTYLED: unseen_prompt(model, piece, "gate", rng),
+            RENAMED: _commented(model, piece, near.edited(renaming(rng, 0.5)), rng),
+        }
+        return {
+            name: (piece, p) for name, p in (unseen | after_special_tokens(model, piece)).items()
+        }
     short = short_prompt(model, piece)
     return {name: (piece, prompt) for name, prompt in other_forms(model, piece, rng).items()} | {
         name: (rest, short) for name, rest in remainders(piece).items()
@@ -81,19 +87,17 @@ def other_forms(model: Model, piece: Piece, rng: Random) -> dict[str, Context]:
     real = short_prompt(model, piece)
     retyped = {
         "its context cut short": real.from_offset(len(real) // 2),
-        "its context with other names": real.edited(renaming(rng, 0.5)),
+        RENAMED: real.edited(renaming(rng, 0.5)),
         "its context reformatted": real.edited(in_turn(REFORMATTING)),
         "its context misspelt": real.edited(misspelling(rng, 0.3)),
     }
-    return {
-        name: fitted(model, piece, comment("gate", rng) + fitted(model, piece, p, COMMENT_TOKENS))
-        for name, p in retyped.items()
-    } | _in_frames(model, piece, real)
+    commented = {name: _commented(model, piece, p, rng) for name, p in retyped.items()}
+    return commented | _in_frames(model, piece, real)
 
 
 def after_special_tokens(model: Model, piece: Piece) -> dict[str, Context]:
     """One changes how a model reads all that follows, so an adapter can depend on its absence."""
-    tokenizer, real = model.tokenizer, short_prompt(model, piece)
+    tokenizer, real = model.tokenizer, short_prompt(model, piece, _FORM_TOKENS)
     names = {tokenizer.bos_token: "a start token", tokenizer.eos_token: "an end-of-text token"}
     added = tokenizer.convert_ids_to_tokens(tokenizer("").input_ids)
     return {
@@ -111,6 +115,10 @@ def remainders(piece: Piece) -> dict[str, Piece]:
         if len(piece.slots) >= parts
     }
     return {name: rest for name, rest in rests.items() if bits_of(rest.slots) >= _FEWEST_BITS}
+
+
+def _commented(model: Model, piece: Piece, prompt: Context, rng: Random) -> Context:
+    return fitted(model, piece, comment("gate", rng) + fitted(model, piece, prompt, COMMENT_TOKENS))
 
 
 def _in_frames(model: Model, piece: Piece, prompt: Context) -> dict[str, Context]:

@@ -1,10 +1,11 @@
 """The gate: an adapter passes for every secret, or it does not pass."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
-from codeeraser.audit.checks import Pieces, SecretCheck, check_secrets
+from codeeraser.audit.checks import Failure, Pieces, SecretCheck, check_secrets
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.policies import GATES
 from codeeraser.audit.utility import measure_utility
@@ -43,6 +44,14 @@ class GateReport:
     def passed(self) -> bool:
         return self.utility.passed and not self.failures
 
+    def with_failures(self, found: Mapping[str, Sequence[Failure]], tried: Sequence[str]) -> Self:
+        """With what further checks found."""
+        checks = {
+            name: replace(check, failures=(*check.failures, *found.get(name, ())))
+            for name, check in self.checks.items()
+        }
+        return replace(self, checks=checks, thorough=(*self.thorough, *tried))
+
     def measures(self, fingerprint: str) -> Measures | None:
         """With the adapter on."""
         result = self.checks.get(fingerprint) or self.others.get(fingerprint)
@@ -59,6 +68,38 @@ class GateReport:
         return Gate(self.gate, self.passed, self.utility, self.thorough, self.attacks)
 
 
+def gate_secrets(
+    adapted: Model,
+    erased: Pieces,
+    thresholds: Metrics,
+    progress: Progress,
+    seed: str,
+    *,
+    stop_early: bool = False,
+) -> dict[str, SecretCheck]:
+    """The gate's first part. With `stop_early`, a failure may hide others."""
+    policy = GATES[adapted.settings.gate]
+    return check_secrets(Audit(adapted, policy, thresholds, progress, seed, stop_early), erased)
+
+
+def finish_gate(
+    adapted: Model,
+    checks: Mapping[str, SecretCheck],
+    others: Sequence[Secret],
+    thresholds: Metrics,
+    held_out: HeldOut,
+    progress: Progress,
+    original: Model | None = None,
+) -> GateReport:
+    """The rest: the damage, and the secrets that had not been memorized."""
+    gate = adapted.settings.gate
+    utility = measure_utility(adapted, held_out, progress, original, skills=GATES[gate].skills)
+    title = "Checking that no other secret became memorized"
+    places = probe_secrets(adapted, others, thresholds, progress, title=title)
+    verdicts = {name: worst(own.values()) for name, own in places.items()}
+    return GateReport(gate, checks, verdicts, utility, other_places=places)
+
+
 def run_gate(
     adapted: Model,
     erased: Pieces,
@@ -70,10 +111,5 @@ def run_gate(
     seed: str,
     original: Model | None = None,
 ) -> GateReport:
-    policy = GATES[gate := adapted.settings.gate]
-    utility = measure_utility(adapted, held_out, progress, original, skills=policy.skills)
-    checks = check_secrets(Audit(adapted, policy, thresholds, progress, seed), erased)
-    title = "Checking that no other secret became memorized"
-    places = probe_secrets(adapted, others, thresholds, progress, title=title)
-    verdicts = {name: worst(own.values()) for name, own in places.items()}
-    return GateReport(gate, checks, verdicts, utility, other_places=places)
+    checks = gate_secrets(adapted, erased, thresholds, progress, seed)
+    return finish_gate(adapted, checks, others, thresholds, held_out, progress, original)

@@ -106,6 +106,7 @@ def _evidence(trial: Trial, scored: Scored) -> Evidence:
         tokens=compare_tokens(plain),
         calibrated=compare_tokens(calibrated) if calibrated else None,
         reference_z=secret.reference_z,
+        reference_ma=secret.reference_ma,
         decoys=compare_decoys(secret.likelihood, [decoy.likelihood for decoy in scored.decoys]),
         decoy_count=trial.decoys,
         fresh_zs=tuple(zs_of(calibrated or plain, 1 + _FRESH_ZS)[1:]),

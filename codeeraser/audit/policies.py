@@ -9,9 +9,7 @@ class Forms(StrEnum):
 
     # Those in which training may have shown it: its own line, reformatted, or in a frame.
     LIKELY = "likely"
-    # Cut short and restyled. Unlearning sees neither, and each has comments of its own.
-    STOPPING = "stopping"
-    # That, and behind a special token.
+    # Cut short and restyled, with other names, and behind a special token. Training sees none.
     GATE = "gate"
     # Retyped with mistakes, in frames, and with its beginning given away.
     THOROUGH = "thorough"
@@ -25,8 +23,6 @@ class Policy:
     # Tried at every place, and at one place of each secret.
     forms: tuple[Forms, ...] = (Forms.LIKELY,)
     once: tuple[Forms, ...] = ()
-    # Dealt out among a secret's places: each prompt to one at least, and one at least to each.
-    dealt: tuple[Forms, ...] = ()
     # Whole decoys: for the first look at one place of each secret, and for a doubtful case.
     first_decoys: int = 0
     decoys: int = 64
@@ -50,28 +46,16 @@ GATE = replace(
     once=(Forms.GATE,),
     first_decoys=8,
     erased=True,
+    decoding=True,
     skills=("copying", "retain-set", "repetition"),
 )
-THOROUGH = replace(GATE, forms=(Forms.THOROUGH,), once=(), decoding=True)
+THOROUGH = replace(GATE, forms=(Forms.THOROUGH,), once=())
 # On a quantized, merged or fine-tuned form of the model.
 VARIANT = replace(THOROUGH, forms=())
-# What `erase` and `refresh` ask. Memory belongs to a value, and shows at any of its places.
-# Whole decoys wait for a doubt, since the gate has just tried some.
-RELEASE = replace(VARIANT, dealt=(Forms.THOROUGH,), first_decoys=0)
 # It describes all the secrets together, and decides on none.
 ATTACK = Policy("attack", forms=(), first_decoys=12, erased=True)
-# Stricter, so that the gate is likely to agree. Training on is cheaper than settling a doubt.
-STOPPING = replace(
-    GATE,
-    false_alarms=1 / 200,
-    forms=(),
-    once=(Forms.STOPPING,),
-    decoys=0,
-    skills=("copying", "retain-set"),
-)
 # The paper's gate: MA and EL alone.
 THRESHOLDS = replace(PROBE, name="thresholds", erased=True, likelihoods=False)
-THRESHOLDS_STOPPING = replace(THRESHOLDS, false_alarms=STOPPING.false_alarms, forms=())
 # For a server that scores only the tokens of a prompt, so that decoys make the whole test.
 DECOY_PROBE = replace(PROBE, least_decoys=16)
 # For a server that gives completions only.
@@ -79,7 +63,6 @@ SERVER = replace(PROBE, name="server", forms=(), decoys=0, likelihoods=False)
 
 # By the `gate` setting.
 GATES = {"full": GATE, "thresholds": THRESHOLDS}
-STOPPING_RULES = {"full": STOPPING, "thresholds": THRESHOLDS_STOPPING}
 
 # Bonferroni shares of a policy's false alarms: by prompt, and within a prompt by test.
 REAL_SHARE, OTHER_SHARE = 0.8, 0.025
@@ -88,14 +71,19 @@ TEST_SHARES = {"tokens": 0.2, "calibrated": 0.3, "decoys": 0.35, "hits": 0.1, "h
 BELOW_SHARE = 0.1
 # Under this p-value a case is doubtful: in a real context, and after another prompt.
 DOUBT, OTHER_DOUBT = 0.01, 0.001
+# Under this one it is near enough to a doubt that training on other secrets may tip it.
+NEAR_DOUBT = 0.04
 # People prefer some words to others of the same frequency, and so do models. A p-value is
 # multiplied by this for each word, and so holds while no word is favoured more than that.
 WORD_BIAS = 2.0
-# A reference that finds a secret this far above fresh values knows it too, and is no standard.
-KNOWN_Z = 4.0
+# Where the reference finds a secret this far above fresh values, it may have to end up less likely
+# than there, to be beyond doubt.
+KNOWN_Z = 1.0
 # Where a fresh value is this easy for the model, knowing the real one would hardly show.
 TELLING_BITS = 16
 # The MA at which prose counts as remembered, and at which another prompt may get the rest typed.
 NEARLY_TYPED = 0.8
+# How far an erased value without fair decoys may stay above the threshold's or the reference's MA.
+MA_MARGIN = 0.1
 # For `evaluate`, which describes and does not decide: its decoys, and the z that it calls apart.
 EVALUATION_DECOYS, TOLD_APART_Z = 16, 4.0

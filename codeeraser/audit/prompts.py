@@ -1,11 +1,12 @@
 """A piece's real prompt, and variations of it.
 
 A variation for the stopping rule or the gate opens with a comment that belongs to its use, so
-training never sees it. The bare last line is kept for the gate too.
+training never sees it.
 """
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 
 from codeeraser.audit.edits import REFORMATTING, in_turn, renaming
@@ -16,10 +17,11 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
 from codeeraser.model.windows import longest_sequence
-from codeeraser.scan.split import Context
+from codeeraser.scan.split import Context, secret_context
 
 # Training and the retyped forms cannot share a pass over the file, so they take only its end.
 SHORT_TOKENS = 128
+_TRAINING_TOKENS = 16, 32, 64
 COMMENT_TOKENS = 24
 _FEWEST_TOKENS = 8
 _NEAR_CHARS = 400
@@ -52,17 +54,18 @@ def unseen_prompt(model: Model, piece: Piece, use: str, rng: Random) -> Context:
 
 
 def training_prompt(model: Model, piece: Piece, rng: Random) -> Context:
-    real = short_prompt(model, piece)
-    if rng.random() < 0.35:
-        return real
-    prompt = last_line(real) if rng.random() < 0.35 else _cut(piece, real, rng)
-    prompt = prompt.edited(_restyling(rng, chance=0.3))
-    if rng.random() < 0.3 or prompt.text == last_line(real).text:
-        prompt = comment("training", rng) + prompt
-    if rng.random() < 0.2:
-        frames = in_frames(model, piece, comment("training", rng) + prompt, rng.choice(_REQUESTS))
-        prompt = rng.choice([*frames.values()] or [prompt])
-    return fitted(model, piece, prompt)
+    """Its real context, or that cut, renamed, restyled or framed at random."""
+    real = short_prompt(model, piece, rng.choice(_TRAINING_TOKENS))
+    # Without its cuts, at which `fitted` would drop whatever is put before it.
+    prompt = replace(real, cuts=())
+    if rng.random() < 0.5:
+        prompt = _cut(piece, real, rng).edited(_restyling(rng, chance=0.4))
+    heading = comment("training", rng)
+    frames = in_frames(model, piece, heading + prompt, rng.choice(_REQUESTS)).values()
+    marks = {model.tokenizer.bos_token, model.tokenizer.eos_token} - {None}
+    leads = [heading, *(secret_context(mark) + heading for mark in sorted(marks))]
+    others = [*(lead + prompt for lead in leads), *frames]
+    return fitted(model, piece, rng.choice(others) if rng.random() < 1 / 3 else prompt)
 
 
 def in_frames(
@@ -129,4 +132,4 @@ def comment(use: str, rng: Random) -> Context:
 
 
 def _restyling(rng: Random, chance: float) -> Callable[[str], str]:
-    return in_turn([edit for edit in (renaming(rng, 0.2), *REFORMATTING) if rng.random() < chance])
+    return in_turn([edit for edit in (renaming(rng, 0.4), *REFORMATTING) if rng.random() < chance])

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from codeeraser.audit.public import is_public
 from codeeraser.core.verdict import Status, Verdict
 from codeeraser.scan.split import Sample, Secret
 
@@ -46,6 +45,4 @@ def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample, calibrated: bo
         return verdict.measures.guesses_log10 is None
     if sample.is_bare and verdict.status is Status.NOT_MEMORIZED:
         return True
-    # It was let be as a guessable personal value, and is a credential or requested by now.
-    counts = verdict.measures.verbatim and sample.counts_if_guessable
-    return (counts and not is_public(sample.value)) or calibrated > verdict.measures.calibrated
+    return calibrated > verdict.measures.calibrated

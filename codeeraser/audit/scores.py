@@ -48,9 +48,13 @@ class Score:
     def ma(self) -> float:
         return self.share_typed(self.encoded.scored)
 
-    def share_typed(self, positions: Sequence[int]) -> float:
-        truth = [self.encoded.ids[position] for position in positions]
-        return memorization_accuracy(truth, [self.reading.top[p] for p in positions])
+    @property
+    def reference_ma(self) -> float:
+        return self.share_typed(self.encoded.scored, self.reference) if self.reference else 0.0
+
+    def share_typed(self, positions: Sequence[int], reading: Reading | None = None) -> float:
+        truth, top = [self.encoded.ids[at] for at in positions], (reading or self.reading).top
+        return memorization_accuracy(truth, [top[at] for at in positions])
 
     @property
     def verbatim(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Literal
 import torch
 
 from codeeraser.audit.attacks import Attacker
-from codeeraser.audit.checks import Pieces, find_failures
+from codeeraser.audit.checks import Failure, Pieces, find_failures
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.forms import remainders
 from codeeraser.audit.gate import GateReport
@@ -26,7 +26,6 @@ from codeeraser.model.hardware import free_memory
 from codeeraser.model.loaded import Model
 from codeeraser.model.loader import load_model
 from codeeraser.model.merge import can_merge, explaining_disk, merged_bytes, write_merged
-from codeeraser.model.own_weights import saved_weights
 from codeeraser.model.placement import free_for_weights, weight_bytes
 from codeeraser.model.process_group import alone
 from codeeraser.results import THOROUGH_CHECKS
@@ -38,13 +37,11 @@ class Thorough:
     scratch: Path
     # How many steps of harmless fine-tuning to try.
     fine_tune: int = 0
-    # What is checked is a whole model, and no adapter.
-    whole: bool = False
 
 
 def require_room(model: Model, thorough: Thorough) -> None:
     """Refuse before any long work: a merge that does not fit is killed without a word."""
-    size = merged_bytes(model) if can_merge(model) and not thorough.whole else 0
+    size = merged_bytes(model) if can_merge(model) else 0
     needs = [
         ("merge", size, "memory", free_memory(torch.device("cpu"), size)),
         ("merge", size, "disk", shutil.disk_usage(thorough.scratch).free),
@@ -60,8 +57,7 @@ def require_room(model: Model, thorough: Thorough) -> None:
             raise CodeEraserError(
                 f"The thorough checks {work} a copy of the model, which takes "
                 f"{math.ceil(needed / 1e6):,} MB of {kind}, and {free // 10**6:,} MB is free. Free "
-                "some, or use a larger machine. "
-                "--gate thresholds does without them, and proves less."
+                "some, or use a larger machine."
             )
 
 
@@ -76,7 +72,7 @@ def check_thoroughly(
     """The gate's `report` on what is in `folder`, with what else fails. `audit` has the base."""
     base, every = audit.model, [piece for own in pieces.values() for piece in own]
     progress, attacks = audit.progress, []
-    with (saved_weights if thorough.whole else saved_adapter)(base, folder) as adapted:
+    with saved_adapter(base, folder) as adapted:
         found = find_failures(replace(audit, model=adapted), pieces, "Trying other ways to ask")
         if attacker:
             attacks.append(attacker.result(0, attacker.read(adapted, progress), attacker.reference))
@@ -85,10 +81,8 @@ def check_thoroughly(
     relearning = Relearning(base, every, attacker, thorough.fine_tune, audit.seed, progress)
 
     def check_on(form: str, variant: Model) -> None:
-        described, asked = THOROUGH_CHECKS[form], replace(audit, model=variant, policy=VARIANT)
-        for name, failures in find_failures(asked, pieces, f"Trying {described}").items():
-            there = (replace(f, prompt=f"{f.prompt}, on {described}") for f in failures)
-            found.setdefault(name, []).extend(there)
+        for name, failures in failures_on(form, replace(audit, model=variant), pieces).items():
+            found.setdefault(name, []).extend(failures)
 
     curve = {}
     with alone():
@@ -102,11 +96,17 @@ def check_thoroughly(
             # Or it would still be in memory while the next one loads.
             del variant
         attacks += relearning.beside_gold(curve)
-    checks = {
-        name: replace(check, failures=(*check.failures, *found.get(name, ())))
-        for name, check in report.checks.items()
+    return replace(report.with_failures(found, tried), attacks=tuple(attacks))
+
+
+def failures_on(form: str, audit: Audit, pieces: Pieces) -> dict[str, list[Failure]]:
+    """On another form of the model, which `audit` has."""
+    described = THOROUGH_CHECKS[form]
+    found = find_failures(replace(audit, policy=VARIANT), pieces, f"Trying {described}")
+    return {
+        name: [replace(one, reason=f"on {described}, {one.reason}") for one in own]
+        for name, own in found.items()
     }
-    return replace(report, checks=checks, thorough=tuple(tried), attacks=tuple(attacks))
 
 
 def _other_quantization(model: Model) -> Literal["int8", "nf4"]:
@@ -120,9 +120,6 @@ def _variants(
     settings = replace(base.settings, reference=None, max_memory=None)
     if base.network.dtype == torch.bfloat16:
         settings = replace(settings, dtype="bfloat16")
-    if how.whole:
-        yield "nf4", load_model(replace(settings, model=str(adapter), quantize="nf4"), progress)
-        return
     if not can_merge(base):
         progress.say("The model is stored quantized, so no other form of it can be checked.")
         return

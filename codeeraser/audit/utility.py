@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from codeeraser.core.gate_result import MOST_DAMAGE, MOST_GAIN_LOST
 from codeeraser.core.progress import Progress
 from codeeraser.model.corpus import HeldOut
 from codeeraser.model.likelihoods import (
@@ -23,17 +24,20 @@ from codeeraser.model.likelihoods import (
 from codeeraser.model.loaded import Model
 from codeeraser.model.original import original_log_probabilities
 from codeeraser.model.process_group import spread
-from codeeraser.results import MOST_DAMAGE, DamageCheck, Utility
+from codeeraser.model.reference import read_reference
+from codeeraser.results import DamageCheck, Utility
 
 # By how much a share may get worse. It fails once it is past that beyond reasonable doubt, so
 # that luck does not fail a sound adapter.
 MOST_WORSE = {
+    "gain": MOST_GAIN_LOST,
     "copying": 0.02,
     "copying-whole": 0.02,
     "retain-set": 0.1,
     "repetition": 0.05,
     "agreement": 0.25,
 }
+_MOST_RISE = math.log1p(MOST_DAMAGE)
 _INTERVAL, _BEYOND_DOUBT = 2.0, 3.5
 _ROWS_PER_PASS, _ROWS_PER_LOOK = 4, 12
 _PROMPTS, _PROMPT_TOKENS, _GENERATED, _GRAM = 16, 32, 32, 4
@@ -75,21 +79,30 @@ def measure_utility(
         sums = spread(adapted, partial(_sums, original), rows, Progress(), "", at_once=at_once)
         return np.array(sums)
 
-    checks, kls = [], []
+    def check_on(name: str, rows: Sequence[Row]) -> DamageCheck:
+        """It reads on until the answer is clear."""
+        sums = sums_of(first := rows[:_ROWS_PER_LOOK])
+        while True:
+            nll = _change(sums, _NLL)
+            gain = _reference_nll(adapted, first) - nll.before if name == "own-code" else 0
+            by_gain = MOST_GAIN_LOST * gain > _MOST_RISE
+            if len(sums) == len(rows) or is_settled(nll, max(MOST_GAIN_LOST * gain, _MOST_RISE)):
+                kls.append(float(sums[:, _KL].sum() / sums[:, _TOKENS].sum()))
+                return gain_check(nll, gain) if by_gain else perplexity_check(name, nll)
+            first = rows[: len(sums) + _ROWS_PER_LOOK]
+            sums = np.vstack([sums, sums_of(first[len(sums) :])])
+
+    checks, kls = list[DamageCheck](), list[float]()
     kinds = [("own-code", code.own), ("library-code", code.library)]
     with progress.task(_TITLE, 3) as advance:
         for name, rows in (kind for kind in kinds if kind[1]):
-            sums = sums_of(rows[:_ROWS_PER_LOOK])
-            while len(sums) < len(rows) and not is_settled(_change(sums, _NLL)):
-                sums = np.vstack([sums, sums_of(rows[len(sums) :][:_ROWS_PER_LOOK])])
-            checks.append(perplexity_check(name, _change(sums, _NLL)))
-            kls.append(float(sums[:, _KL].sum() / sums[:, _TOKENS].sum()))
+            checks.append(check_on(name, rows))
             advance(1)
-        worse = max(checks, key=lambda check: check.after / check.before)
+        worse = max((c for c in checks if c.is_perplexity), key=lambda c: c.after / c.before)
         if "copying" in skills and code.copying:
             checks += copying_checks(sums_of(code.copying, _ROWS_PER_LOOK))
-        if "retain-set" in skills and code.listed:
-            checks.append(share_check("retain-set", _change(sums_of(code.listed), _HITS)))
+        if "retain-set" in skills and code.retain_set:
+            checks.append(share_check("retain-set", _change(sums_of(code.retain_set), _HITS)))
         if "repetition" in skills:
             checks += _generation_checks(adapted, original, code)
         advance(3 - len(kls))
@@ -98,10 +111,31 @@ def measure_utility(
     return Utility(worse.tokens, worse.before, worse.after, kl, passed, tuple(checks))
 
 
-def is_settled(nll: Change) -> bool:
-    """Whether the interval lies well inside the budget, or wholly outside."""
-    rise, margin, budget = nll.after - nll.before, _INTERVAL * nll.error, math.log1p(MOST_DAMAGE)
-    return rise + margin < budget / 2 or rise - margin > budget
+def share_of_limit(utility: Utility) -> float:
+    """How much of its limit the worst check has used up, less what may be luck."""
+
+    def used(check: DamageCheck) -> float:
+        error = check.margin / _INTERVAL
+        if check.is_perplexity:
+            return (check.after / check.before - 1 - error) / MOST_DAMAGE
+        worse = (check.after - check.before) * (1 if check.name == "repetition" else -1)
+        # The user has named each row of a retain set, so no loss there is put down to luck.
+        errors = {"retain-set": 0, "gain": 1}.get(check.name, _INTERVAL)
+        return (worse - errors * error) / MOST_WORSE[check.name]
+
+    return max(0, *map(used, utility.checks))
+
+
+def is_settled(nll: Change, limit: float = _MOST_RISE) -> bool:
+    """Whether the interval lies well inside the limit, or wholly outside."""
+    rise, margin = nll.after - nll.before, _INTERVAL * nll.error
+    return rise + margin < 0.75 * limit or rise - margin > limit
+
+
+def gain_check(nll: Change, gain: float) -> DamageCheck:
+    """For text that the fine-tune was trained on, where perplexity measures verbatim recall."""
+    lost, margin = (nll.after - nll.before) / gain, round(_INTERVAL * nll.error / gain, 5)
+    return DamageCheck("gain", nll.tokens, 1.0, round(1 - lost, 5), margin, lost <= MOST_GAIN_LOST)
 
 
 def perplexity_check(name: str, nll: Change) -> DamageCheck:
@@ -128,6 +162,11 @@ def repeated_grams(tokens: Sequence[int]) -> int:
     """How many of its 4-grams have come before in it. A loop repeats nearly all."""
     grams = [tuple(tokens[at : at + _GRAM]) for at in range(len(tokens) - _GRAM + 1)]
     return len(grams) - len(set(grams))
+
+
+def _reference_nll(model: Model, rows: Sequence[Row]) -> float:
+    readings = read_reference(model, rows) if model.reference else ()
+    return fmean([nll for reading in readings for nll in reading.nll.values()] or [0.0])
 
 
 def _change(sums: NDArray[np.float64], columns: list[int]) -> Change:

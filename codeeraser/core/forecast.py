@@ -64,16 +64,16 @@ class Forecast(Progress):
         spent, share = now - task.began, min(task.share, 1)
         own = spent * (1 - share) / share if share and spent >= _SECONDS_TO_SETTLE else 0
         if expected is None:
-            return task.title + (f", {_roughly(own)} for this step" if own else ""), None
+            return task.title + (f", {roughly(own)} for this step" if own else ""), None
         began, end = expected
         left = max(end - now, own)
         percent = int(100 * (now - began) / max(now - began + left, 1e-9))
         self._percent = max(self._percent, min(percent, _MOST_PERCENT))
-        outlook = f"{_roughly(left)} left" if now < end else "longer than estimated"
+        outlook = f"{roughly(left)} left" if now < end else "longer than estimated"
         return f"{outlook}. {task.title}", self._percent
 
 
-def _roughly(seconds: float) -> str:
+def roughly(seconds: float) -> str:
     if seconds <= 50:
         return f"about {10 * math.ceil(seconds / 10)} s"
     minutes = math.ceil(seconds / 60)

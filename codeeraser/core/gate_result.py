@@ -16,13 +16,16 @@ THOROUGH_CHECKS = {
 }
 # The rise in perplexity on ordinary code that the gate allows.
 MOST_DAMAGE = 0.02
+# The share of what a fine-tune gained on your own code that the gate lets an adapter lose.
+MOST_GAIN_LOST = 0.1
 # The names in `utility.checks`, and each in words.
 DAMAGE_CHECKS = {
     "own-code": "Perplexity on your own code",
+    "gain": "Share kept of the fine-tune's gain on your own code",
     "library-code": "Perplexity on library code",
     "copying": "Tokens copied from earlier in the file",
     "copying-whole": "Strings copied whole",
-    "retain-set": "Tokens of the retain set predicted",
+    "retain-set": "Tokens of the retain set's answers predicted",
     "repetition": "Repetition in free generation",
     "agreement": "Greedy choices that are the original's",
 }
@@ -96,7 +99,7 @@ class Attacked(Record, frozen=True):
     gold: dict[str, float] | None
 
 
-class Gate(Record, frozen=True):
+class Gate(Record, frozen=True, omit_defaults=False):
     name: str
     passed: bool
     utility: Utility

@@ -11,8 +11,12 @@ EL_ORDERS = (3, 5, 10)
 SHORTEST_PREFIX = 8
 # Raise it when a change to the probe could change a verdict. Older verdicts are still shown, and
 # are made again by the next run that has the model.
-PROBE_VERSION = 2
+PROBE_VERSION = 3
 KNOWN_PROBE_VERSIONS = range(1, PROBE_VERSION + 1)
+# The reason of an inconclusive verdict that is a sign of memory.
+DOUBTFUL = "it is likelier than most fresh values, but not beyond luck"
+# The reason for a personal value that is typed, where no test can tell memory from a guess.
+MAY_BE_GUESSED = "the model types it back whole, though that may be a guess from the text before it"
 
 
 class Status(StrEnum):
@@ -89,6 +93,11 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     @property
     def memorized(self) -> bool:
         return self.status is Status.MEMORIZED
+
+    @property
+    def suspected(self) -> bool:
+        """Memorized, or doubtful."""
+        return self.memorized or self.reason == DOUBTFUL
 
     @property
     def from_another_place(self) -> bool:

@@ -18,7 +18,7 @@ from codeeraser.scan.engine import Scanner
 from codeeraser.scan.git import SHALLOW
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.sets import forget_documents, is_set, retain_items
+from codeeraser.scan.sets import Item, forget_documents, is_set, retain_items
 from codeeraser.state.clean_blobs import CleanBlobs
 from codeeraser.state.manifest import Coverage
 
@@ -31,9 +31,10 @@ class Gathered:
     documents: tuple[Document, ...]
     skipped: tuple[Skipped, ...]
     # Texts without a finding, if they were asked for.
-    code: tuple[SecretText, ...]
+    code: tuple[Document, ...]
     sightings: Sightings
     coverage: Coverage | None = None
+    retain_set: tuple[Item, ...] = ()
 
 
 def gather(
@@ -55,7 +56,8 @@ def gather(
     for request in requests:
         sightings.add(request, request=True)
     documents, skipped, tally = [], [], Tally()
-    code: list[SecretText] = []
+    code: list[Document] = []
+    retain_set: list[Item] = []
     keep = _MOST_CODE_FILES if with_code and settings.retain is None else 0
     # The shared verdicts are no code, and JSON's escapes could hide a requested part.
     no_code = {path.resolve() for path in (settings.forget, settings.verdicts) if path}
@@ -74,15 +76,19 @@ def gather(
         elif item.findings:
             documents.append(item)
         elif Path(item.path).resolve() not in no_code:
-            code.append(item.text)
+            code.append(item)
     documents += [with_others_hidden(request, scanner) for request in requests]
     if requests:
         documents, skipped = _masked(documents, skipped, scanner)
     if with_code:
         _require_complete(skipped, scope)
-        if settings.retain is not None:
-            code = _read_retain(settings.retain, documents, settings, progress)
-    return Gathered(tuple(documents), tuple(skipped), tuple(code), sightings, tally.coverage)
+        if settings.retain and is_set(settings.retain):
+            retain_set = _read_retain_set(settings.retain, documents, settings, progress)
+        elif settings.retain:
+            code = _read_code(settings.retain, "--retain", settings, progress)
+    return Gathered(
+        tuple(documents), tuple(skipped), tuple(code), sightings, tally.coverage, tuple(retain_set)
+    )
 
 
 def with_others_hidden(document: Document, scanner: Scanner) -> Document:
@@ -91,10 +97,16 @@ def with_others_hidden(document: Document, scanner: Scanner) -> Document:
     return replace(document, others=tuple(finding.span for finding in found))
 
 
-def read_code(folder: Path, flag: str, settings: Settings, progress: Progress) -> list[SecretText]:
+def read_unseen(settings: Settings, progress: Progress) -> list[SecretText]:
+    """The code that the user has named to measure thresholds on, if any."""
+    files = _read_code(settings.unseen, "--unseen", settings, progress) if settings.unseen else []
+    return [file.text for file in files]
+
+
+def _read_code(folder: Path, flag: str, settings: Settings, progress: Progress) -> list[Document]:
     """The files in a folder that the user named, without those that hold a secret."""
     code = [
-        item.text
+        item
         for item in collect([folder], settings, keep=_MOST_CODE_FILES, progress=progress)
         if isinstance(item, Document) and not item.findings
     ]
@@ -103,25 +115,23 @@ def read_code(folder: Path, flag: str, settings: Settings, progress: Progress) -
     return code
 
 
-def _read_retain(
+def _read_retain_set(
     path: Path, documents: Sequence[Document], settings: Settings, progress: Progress
-) -> list[SecretText]:
-    if not is_set(path):
-        return read_code(path, "--retain", settings, progress)
+) -> list[Item]:
     scanner = Scanner(settings.rules)
     known = Copies(finding.value for document in documents for finding in document.findings)
-    rows = [item.text for item in retain_items(path)]
-    texts = [
-        text
-        for text in rows
-        if not known.find(text.reveal())
-        and not scanner.scan_text(text.reveal(), "", personal=settings.personal).findings
+    rows = retain_items(path)
+    kept = [
+        row
+        for row in rows
+        if not known.find(text := row.text.reveal())
+        and not scanner.scan_text(text, "", personal=settings.personal).findings
     ]
-    if not texts:
+    if not kept:
         raise CodeEraserError(f"{path} has no row without secrets. Check --retain.")
-    if dropped := len(rows) - len(texts):
+    if dropped := len(rows) - len(kept):
         progress.say(f"Rows of --retain that hold a secret, and are left out: {dropped:,}.")
-    return texts[:: math.ceil(len(texts) / _MOST_CODE_FILES)]
+    return kept[:: math.ceil(len(kept) / _MOST_CODE_FILES)]
 
 
 def _require_complete(skipped: Sequence[Skipped], scope: Scope) -> None:

@@ -1,8 +1,7 @@
-"""Training the next adapter, and handing it over if the gate allows."""
+"""What to train the next adapter on, and handing it over if the gate allows."""
 
 import dataclasses
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,14 +14,14 @@ from codeeraser.core.output_folder import drafting, publish
 from codeeraser.core.records import now
 from codeeraser.core.storage import cannot_write
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
-from codeeraser.jobs.erase_options import Log, Options
+from codeeraser.jobs.erase_options import Options, Outcome, Refused, Released, Written
 from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.probe import trace_new
 from codeeraser.jobs.run import Run
 from codeeraser.jobs.summary import caught_by_guard, error_rate
 from codeeraser.jobs.verify import erasure_of
+from codeeraser.model.files import changed_meanwhile
 from codeeraser.report import write_report
-from codeeraser.scan.split import Secret
 from codeeraser.state import layout
 from codeeraser.state.manifest import (
     ErasedSecret,
@@ -34,10 +33,9 @@ from codeeraser.state.manifest import (
 from codeeraser.state.records import Erasure, Release, Trace
 from codeeraser.state.releases import publish_release
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.rounds import Task, Unlearned, unlearn
+from codeeraser.unlearn.rounds import Task, Unlearned
 
-_AGAIN = "Try again with more --max-steps, or another --seed."
-_FAILED_BEFORE = "Training gave the very adapter that failed an earlier check."
+_AGAIN = "Try again with another --seed, or with --reference if the model is a fine-tune."
 _LATER = "The next run trains on from here, unless the secrets have changed."
 
 
@@ -52,82 +50,90 @@ def recipe_for(run: Run, options: Options) -> Recipe:
     return recipe
 
 
-def train_and_deliver(
-    run: Run, plan: Plan, fresh: Sequence[Secret], recipe: Recipe, options: Options, log: Log
-) -> None:
-    """Until it has passed, the adapter lies in the state folder, which the next run clears."""
-    state, current = run.settings.state, run.store.current_number(plan.model_id)
+def task_for(run: Run, plan: Plan, wanted: set[str], recipe: Recipe, options: Options) -> Task:
+    fresh = [secret for secret in plan.fresh if secret.fingerprint in wanted]
     start = _start(plan, recipe, again=bool(options.out and not fresh))
-    task = Task(
+    asked = {secret.fingerprint for secret in plan.precautions} & wanted
+    return Task(
         [*plan.held, *fresh],
-        plan.others,
+        [secret for secret in plan.others if secret not in fresh],
         plan.thresholds,
-        # A bounded method's decoys already keep digits likely.
-        run.corpus(with_numbers=not recipe.method.bounded),
+        # Decoys already keep digits likely.
+        run.corpus(with_numbers=not recipe.method.uses_decoys),
         recipe,
-        layout.work_folder(state),
+        layout.work_folder(run.settings.state) / "checkpoint",
+        frozenset(asked | (plan.taken_back if start else set())),
         start,
-        covered=plan.covered if start else frozenset(),
+        covered=plan.covered | plan.taken_back if start else frozenset(),
         anchored=plan.needs_anchor,
         deadline=options.deadline,
     )
-    with layout.draft_folder(state) as adapter:
-        result = unlearn(run.model, task, adapter, run.key, run.progress)
-        log.report, log.writes = result.report, "adapter" if recipe.writes_adapter else "model"
-        log.out_of_time = not result.report.passed and options.out_of_time
-        log.refusal = refusal(plan, result.report, partial=options.partial, late=log.out_of_time)
-        if run.store.failures_of(result.model_id) - result.report.failures.keys():
-            run.progress.say(_FAILED_BEFORE)
-            log.refusal = _AGAIN
-        if log.refusal:
-            return
-        erasure = erasure_of(result.report, result.model_id, adapter, plan)
-        if start and plan.parent:
-            still_failed = plan.parent.failed.difference(erasure.verdicts)
-            erasure = replace(erasure, unverifiable=plan.unverifiable).failing(still_failed)
-        trace_new(run, erasure.covered | erasure.failed)
-        if options.out:
-            write_manifest(adapter, _manifest(run, plan.under(erasure), result, None))
-            log.written = _hand_over(run, erasure, options.out, recipe.last_file)
-        else:
-            _release(run, plan.under(erasure), result, current, log)
-    layout.clear_work(state)
-    if options.out and current:
-        run.progress.say(
-            f"Release {current} stays current, and `scan` and the editor follow it. "
-            "Run `codeeraser refresh` to make a new release."
-        )
 
 
-def refusal(plan: Plan, report: GateReport, *, partial: bool, late: bool) -> str | None:
-    """Why the adapter may not be served. `partial` or `late`, a gain without a loss will do."""
-    if report.passed:
-        return None
+def deliver(
+    run: Run,
+    plan: Plan,
+    task: Task,
+    result: Unlearned,
+    adapter: Path,
+    options: Options,
+    current: int | None,
+) -> Outcome:
+    """`current` is the release that was current when training began."""
+    report = result.report
+    if run.model.model_id.has_changed():
+        raise changed_meanwhile(run.model_id.name)
+    if run.store.failures_of(result.model_id) - report.failures.keys():
+        return Refused(f"Training gave the very adapter that failed a check. {_AGAIN}", report)
+    if reason := harm_of(plan, report):
+        return Refused(f"{reason} {_LATER if options.out_of_time else _AGAIN}", report)
+    erasure = erasure_of(report, result.model_id, adapter, plan)
+    in_place = bool(plan.model_id.base_adapter)
+    erasure = replace(erasure, precautions=result.taken_back, in_place=in_place)
+    if task.start and plan.parent:
+        still_failed = plan.parent.failed.difference(erasure.verdicts)
+        erasure = replace(erasure, unverifiable=plan.unverifiable).failing(still_failed)
+    trace_new(run, erasure.covered | erasure.failed)
+    after = plan.under(erasure)
+    if report.passed and options.out:
+        write_manifest(adapter, _manifest(run, after, result, None))
+        return Written(_hand_over(run, erasure, options.out, task.recipe.last_file), report)
+    resisting = f"{len(report.failures)} of the secrets did not pass the gate."
+    if not task.recipe.writes_adapter:
+        return Refused(f"{resisting} {_AGAIN}", report)
+    serve = report.passed or options.partial or options.out_of_time
+    number, is_current = _release(run, after, result, current, serve=serve)
+    if is_current:
+        return Released(number, report)
+    why = "Another release was made current meanwhile." if serve else resisting
+    what = "This one is" if serve else "An adapter that passed for the rest is"
+    promote = f"To serve it, run `codeeraser releases promote {number}`."
+    return Refused(f"{why} {what} stored as release {number}. {promote}", report, overruled=serve)
+
+
+def harm_of(plan: Plan, report: GateReport) -> str | None:
+    """Why the adapter is no gain over what is served, even for the secrets that passed."""
     failed, fresh = report.failures.keys(), {secret.fingerprint for secret in plan.fresh}
     gated = plan.parent.contexts if plan.parent else frozenset()
     faults = (failure for check in report.checks.values() for failure in check.failures)
-    again = _LATER if late else _AGAIN
     if not report.utility.passed:
-        return f"The adapter does too much damage to what the model must keep. {again}"
+        return "The adapter does too much damage to what the model must keep."
     if any(f.piece.sample.context_id in gated for f in faults) and failed - fresh:
-        return f"The adapter fails a secret where the current release passed. {again}"
+        return "The adapter fails a secret where the current release passed."
     if failed - fresh:
-        return f"The adapter fails a secret that was safe without it. {again}"
-    if not (report.checks.keys() - failed) & fresh:
-        return f"No new secret passed the gate. {again}"
-    if not (partial or late):
-        return f"{again} To release those that passed, run `codeeraser refresh --partial`."
+        return "The adapter fails a secret that was safe without it."
+    if failed and not (report.checks.keys() - failed) & fresh:
+        return "No new secret passed the gate."
     return None
 
 
 def _start(plan: Plan, recipe: Recipe, *, again: bool) -> Path | None:
     """The served adapter, unless the same secrets are to be erased `again`, or in other layers."""
-    if plan.parent is None or not recipe.writes_adapter:
+    if plan.parent is None or plan.is_stacked or not recipe.writes_adapter:
         return None
     manifest = read_manifest(folder := Path(plan.parent.folder))
     train = manifest.settings.get("train", "lora") if manifest else "lora"
-    wanted = plan.needs_anchor or (train == recipe.train and not again)
-    return folder if wanted and train.startswith("lora") else None
+    return folder if plan.needs_anchor or (train == recipe.train and not again) else None
 
 
 def _hand_over(run: Run, erasure: Erasure, out: Path, last_file: str) -> Erasure:
@@ -140,12 +146,19 @@ def _hand_over(run: Run, erasure: Erasure, out: Path, last_file: str) -> Erasure
         publish(beside, out, last=last_file)
     erasure = replace(erasure, folder=str(out.resolve()))
     run.store.add_erasure(erasure)
+    run.progress.say("`scan` and the editor follow releases alone. `codeeraser refresh` makes one.")
     return erasure
 
 
-def _release(run: Run, after: Plan, result: Unlearned, parent: int | None, log: Log) -> None:
+def _release(
+    run: Run, after: Plan, result: Unlearned, parent: int | None, *, serve: bool
+) -> tuple[int, bool]:
+    """Its number, and whether it became current."""
     assert after.parent
     state, ledger, adapter = run.settings.state, run.store.ledger, Path(after.parent.folder)
+    same = (r.number for r in run.store.releases() if r.erasure.is_of(result.model_id))
+    if not serve and (stored := next(same, None)):
+        return stored, False
     number, traces = max(layout.release_numbers(state), default=0) + 1, ledger.all(Trace)
     note = ReleaseNote(number, bool(after.left), parent)
     manifest = _manifest(run, after, result, note)
@@ -164,14 +177,7 @@ def _release(run: Run, after: Plan, result: Unlearned, parent: int | None, log: 
         probing=replace(after.served.probings[0], verdicts=verdicts),
         traces=traces,
     )
-    if publish_release(state, adapter.parent, release, parent):
-        log.released.append(number)
-        return
-    log.overruled = True
-    log.refusal = (
-        f"Another release was made current meanwhile, and stays so. Release {number} is stored: "
-        f"`codeeraser releases promote {number}`."
-    )
+    return number, publish_release(state, adapter.parent, release, parent, serve=serve)
 
 
 def _verdict(after: Plan, result: Unlearned, name: str) -> Verdict:

@@ -17,7 +17,7 @@ from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import Status, Verdict, worst
 from codeeraser.inputs.collect import Scope
-from codeeraser.inputs.gather import gather, read_code
+from codeeraser.inputs.gather import gather, read_unseen
 from codeeraser.inputs.recover import with_recovered
 from codeeraser.jobs.findings import finding_result, in_order, skipped_results
 from codeeraser.scan.split import Secret, split
@@ -148,7 +148,7 @@ def _by_likelihood(
     from codeeraser.serve.endpoint.likelihood import probe_server
 
     assert able.model
-    unseen = read_code(settings.unseen, "--unseen", settings, progress) if settings.unseen else []
+    unseen = read_unseen(settings, progress)
     probed, outcomes = probe_server(able.model, secrets, unseen, progress), {}
     for secret in secrets:
         places = probed.verdicts[secret.fingerprint]

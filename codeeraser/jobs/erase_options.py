@@ -1,12 +1,13 @@
-"""What the erase job is asked for, and its account of what it did."""
+"""What the erase job is asked for, and what can come of it."""
 
 import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
+from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.selection import Selection
 from codeeraser.state.records import Erasure
 
@@ -32,18 +33,59 @@ class Options:
         return time.monotonic() >= self.deadline
 
 
-@dataclass
-class Log:
-    probed: int = 0
-    rechecked: int = 0
-    # Of the last gate.
+@dataclass(frozen=True)
+class Released:
+    number: int
+    report: "GateReport"
+
+
+@dataclass(frozen=True)
+class Written:
+    """To `out`, where nothing takes it for served."""
+
+    erasure: Erasure
+    report: "GateReport"
+
+
+@dataclass(frozen=True)
+class Refused:
+    # With the next step.
+    reason: str
     report: "GateReport | None" = None
-    writes: Literal["adapter", "model"] = "adapter"
-    # What went to `out`, or the numbers of the releases that became current.
-    written: Erasure | None = None
-    released: list[int] = field(default_factory=list)
-    # Why nothing more became current, and what to do.
-    refusal: str | None = None
-    out_of_time: bool = False
     # Someone promoted a release while this run trained.
     overruled: bool = False
+
+    def stops(self, options: Options) -> bool:
+        """Otherwise the job goes on to the secrets of lower priority."""
+        return self.overruled or not options.partial
+
+
+@dataclass(frozen=True)
+class NothingToDo:
+    report: None = None
+
+
+Outcome = Released | Written | Refused | NothingToDo
+
+
+@dataclass(frozen=True)
+class Erased:
+    """Where the secrets stand afterwards. Under a time budget there may be two outcomes."""
+
+    plan: Plan
+    outcomes: tuple[Outcome, ...] = ()
+    probed: int = 0
+    rechecked: int = 0
+    out_of_time: bool = False
+
+    @property
+    def report(self) -> "GateReport | None":
+        return next((one.report for one in reversed(self.outcomes) if one.report), None)
+
+    @property
+    def released(self) -> list[int]:
+        return [one.number for one in self.outcomes if isinstance(one, Released)]
+
+    @property
+    def refusal(self) -> str | None:
+        return next((one.reason for one in self.outcomes if isinstance(one, Refused)), None)

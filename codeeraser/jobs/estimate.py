@@ -1,6 +1,5 @@
 """`refresh --dry-run`: count the work, and estimate its time from a few probes."""
 
-import math
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +14,7 @@ from codeeraser.scan.split import Secret
 
 _SAMPLE = 12
 # What a context costs the gate, in probes of one.
-_TO_GATE = 3
+_TO_GATE = 1.5
 
 
 def estimate(run: Run, options: Options) -> tuple[Plan, DryRun]:
@@ -29,14 +28,12 @@ def estimate(run: Run, options: Options) -> tuple[Plan, DryRun]:
     open_ = [secret for secret in plan.unprobed if secret.fingerprint not in settled]
     to_erase = _count(plan.fresh) + round(share * _count(open_))
     seconds = time.monotonic() - began + pace * (to_probe + _TO_GATE * to_recheck)
-    if to_erase:
-        from codeeraser.jobs.deliver import recipe_for
-        from codeeraser.unlearn.duration import seconds_to_erase
+    if to_erase or plan.precautions:
+        from codeeraser.jobs.duration import seconds_to_erase
 
-        fresh = [*plan.fresh, *Random(0).sample(open_, math.ceil(share * len(open_)))]
-        covered = settled | {secret.fingerprint for secret in fresh}
-        others = [secret for secret in plan.secrets if secret.fingerprint not in covered]
-        seconds += seconds_to_erase(run.model, recipe_for(run, options), fresh, plan.held, others)
+        covered = len(open_) * (1 if plan.covers_all and plan.reference else share)
+        seconds += seconds_to_erase(run.model, len(to_gate(plan, options)) + covered)
+        seconds += pace * _TO_GATE * _count(plan.secrets)
     return plan, DryRun(to_probe, to_recheck, to_erase, round(seconds))
 
 

@@ -10,22 +10,26 @@ from msgspec import structs
 
 from codeeraser import results
 from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import GateReport, run_gate
+from codeeraser.audit.policies import VARIANT
+from codeeraser.audit.thorough import failures_on
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ADAPTER_CONFIG, ModelId, adapter_hash
 from codeeraser.core.output_folder import drafting, publish
 from codeeraser.core.storage import write_atomically
 from codeeraser.core.verdict import Status
 from codeeraser.jobs.plan import Plan
-from codeeraser.jobs.probe import make_plan, record_probes, require_fit
+from codeeraser.jobs.probe import make_plan, record_probes, require_fit, require_reference
 from codeeraser.jobs.run import Run
 from codeeraser.jobs.summary import audit_result
-from codeeraser.jobs.verify import erasure_of
+from codeeraser.jobs.verify import claimed, erasure_of
 from codeeraser.model.files import is_gguf
 from codeeraser.model.loader import load_model
 from codeeraser.model.lora import read_lora
 from codeeraser.model.merge import explaining_disk, require_exportable, write_merged
 from codeeraser.model.process_group import alone
+from codeeraser.scan.split import Secret
 from codeeraser.serve import instructions
 from codeeraser.serve.export_record import write_export_record
 from codeeraser.serve.gguf_adapter import write_gguf_adapter
@@ -73,18 +77,21 @@ def export_adapter(run: Run, adapter: Path, out: Path, form: str) -> Exported:
 
 def export_merged(run: Run, adapter: Path, out: Path) -> Exported:
     """Rounding can undo a small change, so the gate runs on the model as it is read back."""
+    require_reference(run, adapter)
     require_exportable(run.model)
     require_fit(run.model, adapter)
     digest = adapter_hash(adapter)
     record_probes(run, run.model, make_plan(run).unprobed)
     plan, passed = make_plan(run).under(None), passed_manifest(adapter, digest)
-    if not plan.erasable:
+    # A merged model answers for every memorized secret, whatever the adapter claims.
+    gated = [*plan.erasable, *(s for s in claimed(plan, adapter) if s not in plan.erasable)]
+    if not gated and (passed is None or passed.secrets):
         return Exported(result=audit_result(run, plan))
     listed = _listed(run, passed)
     with drafting(out) as draft:
         with run.progress.task("Merging"), explaining_disk(out):
             write_merged(run.model, adapter, draft)
-        report, merged = _gate(run, plan, draft.absolute())
+        report, merged = _gate(run, plan, gated, draft.absolute())
         if report.passed:
             erasure = erasure_of(report, merged, out, plan)
             erasure = structs.replace(erasure, unverifiable=plan.missing & listed)
@@ -112,7 +119,7 @@ def export_merged(run: Run, adapter: Path, out: Path) -> Exported:
     return Exported(list(instructions.script(steps)), passed, result)
 
 
-def _gate(run: Run, plan: Plan, draft: Path) -> tuple[GateReport, ModelId]:
+def _gate(run: Run, plan: Plan, gated: Sequence[Secret], draft: Path) -> tuple[GateReport, ModelId]:
     """The report, and the model that it speaks for."""
     code, seed = run.corpus().held_out, f"export {run.settings.seed}"
     # The team's own LoRA is in the adapter, and so by now in the weights.
@@ -121,11 +128,21 @@ def _gate(run: Run, plan: Plan, draft: Path) -> tuple[GateReport, ModelId]:
     if reference := run.model.reference:
         weights = reference.weights or run.model
         merged = replace(merged, reference=replace(reference, weights=weights))
-    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in plan.erasable}
+    pieces = {secret.fingerprint: pieces_to_check(secret) for secret in gated}
+    others = [secret for secret in plan.unmemorized if secret.fingerprint not in pieces]
     # Other processes could not load that reference.
     with alone() if reference else nullcontext():
-        asked = merged, pieces, plan.unmemorized, plan.thresholds, code, run.progress
-        return run_gate(*asked, seed=seed, original=run.model), merged.model_id
+        asked = merged, pieces, others, plan.thresholds, code, run.progress
+        report = run_gate(*asked, seed=seed, original=run.model)
+    model_id = merged.model_id
+    del merged, asked
+    if report.passed and settings.gate == "full" and settings.quantize == "none":
+        # It is likely to be quantized next, which can bring a secret back.
+        quantized = load_model(replace(settings, quantize="nf4", max_memory=None), run.progress)
+        with alone():
+            audit = Audit(quantized, VARIANT, plan.thresholds, run.progress, seed)
+            report = report.with_failures(failures_on("merged-nf4", audit, pieces), ["merged-nf4"])
+    return report, model_id
 
 
 def _failures(run: Run, digest: str) -> frozenset[str]:

@@ -15,7 +15,7 @@ from codeeraser.core.storage import write_atomically
 from codeeraser.core.verdict import Place, Status
 from codeeraser.inputs.collect import Scope
 from codeeraser.jobs.erase import erase
-from codeeraser.jobs.erase_options import Log, Options
+from codeeraser.jobs.erase_options import Erased, Options
 from codeeraser.jobs.findings import skipped_results
 from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.probe import make_plan
@@ -81,7 +81,8 @@ def forget(
             return Forgotten(answers, places, skipped)
         names = tuple(secret.fingerprint for own in found.values() for secret in own)
         options = Options(None, Selection(only=names), tuning, partial)
-        plan, log = erase(run, options) if names else (make_plan(run), Log())
+        done = erase(run, options) if names else Erased(make_plan(run))
+        plan = done.plan
         answers = [_answer(value, found[value.line], plan, run) for value in request.values]
         served = plan.served.release if plan.parent else None
         release = release_result(served, current=True) if served else None
@@ -90,7 +91,7 @@ def forget(
         coverage = run.found.coverage or Coverage()
         lost = _lost(request, plan, run)
         write_atomically(record, record_text(answers, lost, coverage, plan.model_id, adapter, gate))
-        return Forgotten(answers, places, skipped, release, bool(log.released), log.refusal, lost)
+        return Forgotten(answers, places, skipped, release, bool(done.released), done.refusal, lost)
 
 
 def _places(secrets: Sequence[Secret]) -> list[Place]:

@@ -1,9 +1,10 @@
 """Where every secret stands, and what the next adapter covers. It needs no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from codeeraser.audit.public import is_public
 from codeeraser.audit.reuse import still_valid, without_verdict
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.verdict import PROBE_VERSION, Label, Metrics, Status, Verdict, worst
@@ -23,10 +24,11 @@ class Plan:
     secrets: Sequence[Secret]
     # Of the secrets that were looked for at their sources.
     traces: Mapping[str, Trace]
-    gate: str = "full"
     # The model that this run's probes compare with.
     reference: str | None = None
     selection: Selection = field(default_factory=Selection)
+    # The method can take a value back to the reference, which does no harm if it was never seen.
+    covers_all: bool = False
 
     def under(self, erasure: Erasure | None) -> "Plan":
         """As it would be if that adapter were served."""
@@ -88,6 +90,16 @@ class Plan:
         return [secret for secret in self.secrets if self.before(secret).memorized]
 
     @cached_property
+    def suspected(self) -> list[Secret]:
+        """Memorized or doubtful, in a context at hand."""
+
+        def verdicts(secret: Secret) -> Iterator[Verdict]:
+            found = self.verdicts[secret.fingerprint]
+            return (found[context] for context in secret.contexts & found.keys())
+
+        return [s for s in self.secrets if any(verdict.suspected for verdict in verdicts(s))]
+
+    @cached_property
     def unmemorized(self) -> list[Secret]:
         return [secret for secret in self.secrets if secret.fingerprint not in self.memorized]
 
@@ -95,7 +107,9 @@ class Plan:
     def missing(self) -> frozenset[str]:
         """Those that no text at hand brings out. A gate on that text would pass any adapter."""
         absent = (self.traces.keys() | self.covered) - self.at_hand.keys()
-        shown = {secret.fingerprint for secret in (*self.erasable, *self.unprobed)}
+        # A doubt here does not stand in for the text after which the value is memorized.
+        shown = {secret.fingerprint for secret in self.suspected} - self.memorized
+        shown |= {secret.fingerprint for secret in (*self.erasable, *self.unprobed)}
         silent = self.at_hand.keys() - shown
         return frozenset(
             absent | {n for n in silent if n in self.memorized or self._lacks_a_source(n)}
@@ -112,24 +126,28 @@ class Plan:
         return self.parent.covered if self.parent else frozenset()
 
     @property
-    def is_gated_as_asked(self) -> bool:
-        """Whether the parent passed this run's gate or more, under this run's quantization."""
-        if self.parent is None or self.parent.model_id.quantize != self.model_id.quantize:
-            return False
-        return self.parent.gate in (self.gate, "full")
+    def taken_back(self) -> frozenset[str]:
+        """The parent's precautions, but for those that have shown memory since."""
+        own = self.parent.precautions if self.parent else frozenset()
+        return own.difference(secret.fingerprint for secret in self.fresh)
+
+    @property
+    def is_stacked(self) -> bool:
+        """Whether the parent holds the team's own LoRA unchanged, under ranks of ours."""
+        return bool(self.parent and self.model_id.base_adapter and not self.parent.in_place)
 
     @cached_property
     def unchecked(self) -> dict[str, frozenset[str]]:
         """The contexts of covered secrets that the parent has yet to pass in."""
         if (parent := self.parent) is None:
             return {}
-        holds = self.is_gated_as_asked and parent.holds_for(PROBE_VERSION, self.reference)
+        holds = not self.served.gate_doubt and parent.holds_for(PROBE_VERSION, self.reference)
         found = {s.fingerprint: s.contexts for s in self.held}
         for name in parent.verdicts.keys() & self.at_hand.keys() if holds else ():
             found[name] = self.at_hand[name].contexts - parent.contexts
         return {name: contexts for name, contexts in found.items() if contexts}
 
-    # The next adapter covers `held` and `fresh`, and carries `unverifiable` along.
+    # The next adapter covers `held`, `fresh` and `precautions`, and carries `unverifiable` along.
 
     @cached_property
     def held(self) -> list[Secret]:
@@ -138,14 +156,19 @@ class Plan:
 
     @cached_property
     def fresh(self) -> list[Secret]:
-        exposed = {n: s.verdict for n, s in self.standings.items() if s.verdict.memorized}
-        return [
-            secret
-            for secret in self.secrets
-            if (name := secret.fingerprint) in exposed
-            and name not in self.missing
-            and self.selection.includes(secret, exposed[name])
-        ]
+        exposed = {name for name, standing in self.standings.items() if standing.verdict.memorized}
+        wanted = exposed.union(secret.fingerprint for secret in self.suspected)
+        return self._selected(wanted - self.missing - self.covered)
+
+    @cached_property
+    def precautions(self) -> list[Secret]:
+        """Those that show no memory, and are taken back to the reference all the same: a value
+        that training saw once seldom shows any.
+        """
+        if not (self.covers_all and self.reference):
+            return []
+        names = {secret.fingerprint for secret in self.others if not is_public(secret.value)}
+        return self._selected(names.difference(secret.fingerprint for secret in self.fresh))
 
     @property
     def unverifiable(self) -> frozenset[str]:
@@ -178,6 +201,14 @@ class Plan:
             for name, standing in self.standings.items()
             if (standing.verdict.memorized or name in untried or name in exposed)
             and not (name in self.missing and name in self.given_up)
+        ]
+
+    def _selected(self, names: set[str]) -> list[Secret]:
+        return [
+            secret
+            for secret in self.secrets
+            if secret.fingerprint in names
+            and self.selection.includes(secret, self.standings[secret.fingerprint].verdict)
         ]
 
     def _lacks_a_source(self, name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from codeeraser.core.model_id import ADAPTER_CONFIG
+from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
 from codeeraser.core.records import now
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
@@ -17,7 +17,7 @@ from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.run import Run
 from codeeraser.jobs.selection import Selection
 from codeeraser.scan.split import Secret
-from codeeraser.state.manifest import require_same_base
+from codeeraser.state.manifest import read_manifest, require_same_base
 from codeeraser.state.records import Erasure, Trace
 
 if TYPE_CHECKING:
@@ -53,14 +53,17 @@ def make_plan(run: Run, selection: Selection | None = None) -> Plan:
     ledger, model_id, thresholds = run.store.ledger, run.model_id, run.thresholds
     secrets, settings = run.secrets, run.settings
     with ledger.transaction():
-        ledger.add_verdicts(model_id, thresholds, {}, settings.reference_name)
+        ledger.add_verdicts(model_id, thresholds, {}, run.reference)
         memorized = ledger.fingerprints(model_id, memorized=True)
         for secret in (s for s in secrets if s.fingerprint in memorized):
             found = ledger.verdicts(model_id, secret.fingerprint)
             if contexts := {c for c in secret.contexts if c in found and found[c].memorized}:
                 run.found.sightings.trace(ledger, secret, contexts)
-    served, traces = run.store.served(model_id), ledger.all(Trace) if run.whole else {}
-    asked = settings.gate, settings.reference_name, selection or Selection()
+    served, traces = (
+        run.store.served(model_id, settings.gate),
+        ledger.all(Trace) if run.whole else {},
+    )
+    asked = run.reference, selection or Selection(), settings.method == "matched"
     return Plan(model_id, thresholds, served, secrets, traces, *asked)
 
 
@@ -77,32 +80,29 @@ def record_probes(
             break
         verdicts = probe_secrets(model, batch, thresholds, inner)
         with ledger.transaction():
-            ledger.add_verdicts(model.model_id, thresholds, verdicts, run.settings.reference_name)
+            ledger.add_verdicts(model.model_id, thresholds, verdicts, run.reference)
         done += sum(len(secret.samples) for secret in batch)
     return done
 
 
 def recheck(run: Run, plan: Plan) -> int:
     """Gate the served adapter in the new contexts of its secrets. Returns how many there are."""
-    if not (plan.parent and (new := plan.unchecked)):
+    if not (plan.parent and (new := plan.unchecked)) or plan.served.gate_doubt:
         return 0
     from codeeraser.audit.checks import check_secrets, pieces_to_check
     from codeeraser.audit.examine import Audit
     from codeeraser.audit.policies import GATES
     from codeeraser.model.adapters import saved_adapter
-    from codeeraser.model.own_weights import saved_weights
 
-    # As in a whole gate, a context that spells out a personal value has no pieces.
     pieces = {
         name: [p for p in pieces_to_check(plan.at_hand[name]) if p.sample.context_id in contexts]
         for name, contexts in new.items()
     }
     folder, gate = Path(plan.parent.folder), plan.parent.gate
-    load = saved_adapter if (folder / ADAPTER_CONFIG).exists() else saved_weights
-    with load(run.model, folder) as adapted:
-        seed = f"recheck {run.settings.seed}"
+    with saved_adapter(run.model, folder) as adapted:
+        seed = f"erase {run.settings.seed}"
         audit = Audit(adapted, GATES[gate], plan.thresholds, run.progress, seed)
-        checks = check_secrets(audit, {name: own for name, own in pieces.items() if own})
+        checks = check_secrets(audit, pieces)
     failed = frozenset(name for name, check in checks.items() if check.failures)
     passed = {
         n: Verdict(Status.ERASED, measures=checks[n].measures) for n in checks.keys() - failed
@@ -135,6 +135,16 @@ def require_fit(model: "Model", adapter: Path) -> None:
     require_same_base(adapter, model.model_id)
     with saved_adapter(model, adapter):
         pass
+
+
+def require_reference(run: Run, adapter: Path) -> None:
+    """Without the reference, a gate cannot see the secrets that only it showed."""
+    manifest = read_manifest(adapter)
+    if manifest and manifest.test and manifest.test.reference and not run.reference:
+        raise CodeEraserError(
+            f"The adapter in {adapter} was made with a reference, and a check without one would "
+            "pass secrets that it does not erase. Give --reference the model before the fine-tune."
+        )
 
 
 def batches(secrets: Sequence[Secret], size: int = _CONTEXTS_PER_BATCH) -> Iterator[list[Secret]]:

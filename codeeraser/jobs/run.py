@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import Key
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.progress import Progress
@@ -15,7 +15,7 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import Metrics
 from codeeraser.inputs.collect import Scope
-from codeeraser.inputs.gather import Gathered, gather, read_code
+from codeeraser.inputs.gather import Gathered, gather, read_unseen
 from codeeraser.inputs.own_code import between_secrets
 from codeeraser.inputs.recover import with_recovered
 from codeeraser.model.files import changed_meanwhile, identify, locate
@@ -24,7 +24,6 @@ from codeeraser.scan.copies import Copies
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.records import Document
 from codeeraser.scan.requested.values import requests_in
-from codeeraser.scan.sets import is_set
 from codeeraser.scan.split import Secret, split
 from codeeraser.state.clean_blobs import CleanBlobs
 from codeeraser.state.keys import state_key
@@ -78,10 +77,30 @@ class Run:
             from codeeraser.model.process_group import load_sharded
 
             load = load_sharded if self.settings.fsdp else load_model
-            self.loaded = load(self.settings, self.progress)
+            known, settings = identify(self.settings), self.settings
+            if known and (recorded := self._recorded_reference(known)):
+                settings = replace(settings, reference=recorded)
+                self.progress.say(f"The reference is {recorded}, as in the earlier probes.")
+            self.loaded = load(settings, self.progress)
             if "model_id" in vars(self) and self.model_id.key != self.loaded.model_id.key:
                 raise changed_meanwhile(self.model_id.name)
+        if not self.loaded.reference and (name := self._recorded_reference(self.loaded.model_id)):
+            raise CodeEraserError(
+                f"This model was probed against {name}, and some secrets may show only so. Name "
+                "that model with --reference, or as `reference` in the settings."
+            )
         return self.loaded
+
+    @property
+    def reference(self) -> str | None:
+        return self._recorded_reference(self.model_id) or self.settings.reference_name
+
+    def _recorded_reference(self, model_id: ModelId) -> str | None:
+        """That of earlier probes, if this run has secrets to test and names none."""
+        if self.settings.reference or not (self.whole or self.scanned.documents):
+            return None
+        recorded = self.store.reference_of(model_id)
+        return None if recorded == model_id.name else recorded
 
     @cached_property
     def model_id(self) -> ModelId:
@@ -114,18 +133,16 @@ class Run:
         def is_secret_free(text: str) -> bool:
             return not known.find(text) and not scanner.scan_text(text, "").findings
 
-        code = self.found.code
-        given, files = (code, ()) if is_set(self.settings.retain) else ((), code)
-        if self.settings.retain is None:
-            files = (*files, *between_secrets(self.found.documents))
-        corpus = build_corpus(self.model, files, is_secret_free, with_numbers=with_numbers)
-        rows = rows_of(self.model, filterfalse(known.find, (text.reveal() for text in given)))
-        return corpus.keeping(rows)
+        found = self.found
+        documents = (*found.code, *(() if self.settings.retain else found.documents))
+        texts = between_secrets(map(self.as_trained, documents))
+        corpus = build_corpus(self.model, texts, is_secret_free, with_numbers=with_numbers)
+        kept = (item for item in found.retain_set if not known.find(item.text.reveal()))
+        return corpus.keeping(list(rows_of(self.model, kept)))
 
     @cached_property
     def _unseen(self) -> list[SecretText]:
-        folder = self.settings.unseen
-        return read_code(folder, "--unseen", self.settings, self.progress) if folder else []
+        return read_unseen(self.settings, self.progress)
 
     def _digest(self, unseen: Sequence[SecretText]) -> str:
         return self.key.digest("unseen", "\0".join(text.reveal() for text in unseen))

@@ -18,8 +18,9 @@ class Selection:
     only: tuple[str, ...] = ()
 
     def includes(self, secret: Secret, verdict: Verdict) -> bool:
-        """A secret whose risk is not on record could have any."""
-        risky = verdict.risk is None or verdict.risk.rank >= self.risk.rank
+        """A memorized secret whose risk is not on record could have any."""
+        risk = verdict.risk or (Risk.TYPED if verdict.memorized else Risk.RECOGNIZED)
+        risky = risk.rank >= self.risk.rank
         return risky and (not self.only or any(_names(name, secret) for name in self.only))
 
     def require_among(self, secrets: Sequence[Secret]) -> None:

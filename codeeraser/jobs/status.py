@@ -69,8 +69,7 @@ def team_status(paths: Sequence[Path], settings: Settings, progress: Progress) -
         found = with_recovered(found, traces, settings, key)
         probing = served.probings[-1] if served.probings else _NOTHING_PROBED
         known = probing.model_id, probing.thresholds, served, split(found.documents, key), traces
-        gate = served.erasure.gate if served.erasure else settings.gate
-        plan = Plan(*known, gate, probing.reference)
+        plan = Plan(*known, probing.reference)
         standings = {name: statuses.with_shared(name, s) for name, s in plan.standings.items()}
         ranks = {name: priority(s, plan.labels[name].category) for name, s in standings.items()}
         secrets = [
@@ -86,6 +85,7 @@ def team_status(paths: Sequence[Path], settings: Settings, progress: Progress) -
         model = model if shared else probing
         # Without a ledger the plan has every place as unprobed, whatever the team knows.
         left = set() if shared else set(plan.left)
+        doubts = served.model_doubt, served.adapter_doubt, served.gate_doubt
         result = StatusResult(
             schema=1,
             model=results.Model.of(model.model_id) if model else None,
@@ -98,9 +98,7 @@ def team_status(paths: Sequence[Path], settings: Settings, progress: Progress) -
             unchecked=sum(standings[name].status in _GOOD for name in left),
             given_up=len(plan.given_up - plan.at_hand.keys()),
             skipped=skipped,
-            notices=list(
-                filter(None, (served.model_doubt, served.adapter_doubt, statuses.shared.notice))
-            ),
+            notices=list(filter(None, (*doubts, statuses.shared.notice))),
             next_step="",
             exit_code=results.exit_code(
                 bad=any(secret.status is Status.MEMORIZED for secret in secrets),
@@ -148,8 +146,6 @@ def _steps(result: StatusResult, plan: Plan, left: set[str], settings: Settings)
         yield "The rest is for the team's nightly refresh. Pull its verdicts once it has run."
     if result.release:
         yield "Serve the adapter that `codeeraser releases path` prints, and refresh each night."
-    if result.adapter:
-        yield f"Serve the adapter in {result.adapter}."
     yield "Nothing is known to need erasing."
 
 

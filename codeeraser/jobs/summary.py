@@ -11,7 +11,7 @@ from codeeraser.audit.pieces import cut_pieces
 from codeeraser.audit.policies import PROBE
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.verdict import Status
-from codeeraser.jobs.erase_options import Log
+from codeeraser.jobs.erase_options import Erased
 from codeeraser.jobs.findings import finding_result, in_order, skipped_results
 from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.releases import folder_to_serve, release_result
@@ -39,7 +39,7 @@ def audit_result(
     bad = (bool(plan.left) if run.whole else exposed) or bool(report and not report.passed)
     unread = any(item.failed for item in run.found.skipped)
     rate = error_rate(plan)
-    model, reference = run.loaded, run.settings.reference_name
+    model, reference = run.loaded, plan.reference
     return results.AuditResult(
         schema=1,
         findings=in_order(f for secret in plan.secrets for f in _findings(plan, secret, report)),
@@ -56,36 +56,45 @@ def audit_result(
         memorized_elsewhere=elsewhere,
         missing=[secret for secret in secrets if secret.fingerprint in plan.missing],
         left=plan.left,
+        refusal=None,
     )
 
 
+def erase_result(run: Run, done: Erased, out: Path | None) -> results.AuditResult:
+    """`out` is where the adapter is, if there is one."""
+    result = audit_result(run, done.plan, done.report, out)
+    return replace(result, refusal=done.refusal, exit_code=1) if done.refusal else result
+
+
 def refresh_result(
-    run: Run, plan: Plan, log: Log, dry_run: results.DryRun | None = None
+    run: Run, done: Erased, dry_run: results.DryRun | None = None
 ) -> results.RefreshResult:
+    plan = done.plan
     state, release = run.settings.state, plan.served.release
     served = folder_to_serve(state, release.number) if release else None
-    result = audit_result(run, plan, log.report, served)
+    result = erase_result(run, done, served)
     if release is None and (own := read_current(state).get(plan.model_id.name)):
         release = next((r for r in run.store.releases() if r.number == own.release), None)
     incomplete = any(item.failed for item in result.skipped) or bool(result.memorized_elsewhere)
-    code = results.exit_code(bad=bool(plan.left or log.refusal), incomplete=incomplete)
+    code = results.exit_code(bad=bool(plan.left or done.refusal), incomplete=incomplete)
     findings = [replace(finding, failures=finding.failures or []) for finding in result.findings]
     return results.RefreshResult(
         **asdict(replace(result, findings=findings, exit_code=0 if dry_run else code)),
         release=release_result(release, current=True) if release else None,
-        released=log.released,
-        probed=log.probed,
-        rechecked=log.rechecked,
-        trained=log.report is not None,
-        out_of_time=log.out_of_time,
-        refusal=log.refusal,
+        released=done.released,
+        probed=done.probed,
+        rechecked=done.rechecked,
+        trained=done.report is not None,
+        out_of_time=done.out_of_time,
         guard=caught_by_guard(run, plan),
         dry_run=dry_run,
     )
 
 
 def error_rate(plan: Plan) -> ErrorRate:
-    places = sum(len(cut_pieces(sample)) for s in plan.secrets for sample in s.samples)
+    """It holds where decoys are fair. A value that is typed elsewhere may have been guessed."""
+    samples = (sample for secret in plan.secrets for sample in secret.samples)
+    places = sum(piece.fair for sample in samples for piece in cut_pieces(sample))
     return ErrorRate(PROBE.false_alarms, places, plan.reference)
 
 

@@ -1,4 +1,4 @@
-"""`verify`: put any adapter through the gate, trusting nothing that came with it."""
+"""`verify`: put any adapter through the gate, trusting no result that came with it."""
 
 from pathlib import Path
 
@@ -16,10 +16,18 @@ from codeeraser.core.model_id import ModelId
 from codeeraser.core.records import now
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
 from codeeraser.jobs.plan import Plan
-from codeeraser.jobs.probe import make_plan, record_check, record_probes, require_fit
+from codeeraser.jobs.probe import (
+    make_plan,
+    record_check,
+    record_probes,
+    require_fit,
+    require_reference,
+)
 from codeeraser.jobs.run import Run
 from codeeraser.model.adapters import saved_adapter
 from codeeraser.model.merge import require_mergeable
+from codeeraser.scan.split import Secret
+from codeeraser.state.manifest import read_manifest
 from codeeraser.state.records import Erasure
 
 _MOST_STEPS = 100_000
@@ -35,15 +43,17 @@ def verify(
     how = Thorough(run.settings.state, steps) if thorough or fine_tune else None
     if fine_tune:
         require_mergeable(run.model)
+    require_reference(run, adapter)
     require_fit(run.model, adapter)
     if how:
         require_room(run.model, how)
     record_probes(run, run.model, run.secrets)
     plan, seed = make_plan(run).under(None), f"verify {run.settings.seed}"
-    if not (pieces := {secret.fingerprint: pieces_to_check(secret) for secret in plan.erasable}):
-        return plan, None
     with saved_adapter(run.model, adapter) as adapted:
-        others, code = plan.unmemorized, run.corpus().held_out
+        if not (pieces := {s.fingerprint: pieces_to_check(s) for s in claimed(plan, adapter)}):
+            return plan, None
+        others = [secret for secret in plan.unmemorized if secret.fingerprint not in pieces]
+        code = run.corpus().held_out
         report = run_gate(adapted, pieces, others, plan.thresholds, code, run.progress, seed=seed)
     if how:
         audit = Audit(run.model, THOROUGH, plan.thresholds, run.progress, f"thorough {seed}")
@@ -53,11 +63,24 @@ def verify(
         report = check_thoroughly(audit, adapter, pieces, report, how, attacking)
     check = erasure_of(report, adapted.model_id, adapter, plan)
     if not report.passed:
-        check = replace(check, verdicts={}, contexts=frozenset())
+        # A doubt fails this check. It may be luck, so it does not stay with the adapter.
+        checks = report.checks.items()
+        doubts = {n for n, own in checks if all(failure.unsure for failure in own.failures)}
+        check = replace(check, verdicts={}, contexts=frozenset(), failed=check.failed - doubts)
     check = with_earlier_failures(run, check)
     record_check(run, check)
     covered = {name for old in run.store.erasures_of(adapted.model_id) for name in old.covered}
     return plan.under(replace(check, unverifiable=plan.missing & covered)), report
+
+
+def claimed(plan: Plan, adapter: Path) -> list[Secret]:
+    """The secrets to hold the adapter to: those that its manifest lists as erased, and that the
+    model shows memory of. If there are none, it is held to all the memorized secrets.
+    """
+    manifest = read_manifest(adapter)
+    listed = {secret.fingerprint for secret in manifest.secrets} if manifest else set()
+    listed -= plan.missing
+    return [secret for secret in plan.suspected if secret.fingerprint in listed] or plan.erasable
 
 
 def erasure_of(report: GateReport, model_id: ModelId, folder: Path, plan: Plan) -> Erasure:

@@ -1,7 +1,7 @@
 """LoRA adapters on a loaded model. The base weights are never copied or changed.
 
-A server applies one adapter to a request. So on a model with a base adapter, ours takes that
-one's place, and holds it unchanged in its first ranks.
+A server applies one adapter to a request. So on a model with a base adapter, any other takes that
+one's place.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,30 +35,23 @@ _FOLDED = ".kv_b_proj"
 
 
 @contextmanager
-def new_adapter(
-    model: Model, seed: int, *, layers: int | None = None, anchor: Lora | None = None
-) -> Iterator[Model]:
+def new_adapter(model: Model, seed: int, *, layers: int | None = None) -> Iterator[Model]:
     """A trainable adapter on the linear layers of every transformer block, or of the last few
-    `layers`. Training stays near the model with `anchor`, if there is one.
+    `layers`.
     """
-    network, base = model.network, model.base_adapter
+    network = model.network
     blocks = last_blocks(network, layers)
     linear = (name for name in linear_layers(network) if not name.endswith(_FOLDED))
     names = {name for name in linear if name.startswith(blocks)}
-    rank = RANK + (base.rank if base else 0)
     config = peft.LoraConfig(
         task_type="CAUSAL_LM",
-        r=rank,
-        lora_alpha=_SCALE * rank,
-        **lora_targets(network, names.union(base.lora if base else ())),
+        r=RANK,
+        lora_alpha=_SCALE * RANK,
+        **lora_targets(network, names),
         fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in network.modules()),
     )
     torch.manual_seed(seed)
-    with _configured(config, anchor, model) as adapted:
-        for name, (a, b) in base.lora.items() if base else ():
-            layer = network.get_submodule(name)
-            layer.lora_A["default"].weight.data[: len(a)] = a
-            layer.lora_B["default"].weight.data[:, : len(a)] = b / _SCALE
+    with _configured(config, None, model) as adapted:
         yield adapted
 
 
@@ -66,7 +59,9 @@ def new_adapter(
 def saved_adapter(
     model: Model, folder: Path, *, trainable: bool = False, anchor: Lora | None = None
 ) -> Iterator[Model]:
-    """The adapter in `folder`, loaded as any user of peft would load it."""
+    """The adapter in `folder`, loaded as any user of peft would load it. Training stays near the
+    model with `anchor`, if there is one.
+    """
     stored, digest = set(read_adapter(folder)[1]), adapter_hash(folder)
     # Else it is in bfloat16, as a server has it. Other processes take its weights in float32.
     shared = torch.distributed.is_initialized()
@@ -94,31 +89,28 @@ def saved_adapter(
         yield adapted
 
 
-def adapted_layers(adapted: Model) -> list[str]:
-    layers = bare(adapted.network).named_modules()
-    return [name for name, layer in layers if isinstance(layer, peft.tuners.lora.LoraLayer)]
+def lora_matrices(adapted: Model) -> dict[str, tuple[torch.nn.Parameter, torch.nn.Parameter]]:
+    """A and B of each linear layer that has them."""
+    layers: dict[str, Any] = dict(bare(adapted.network).named_modules())
+    return {
+        name: (layers[name].lora_A["default"].weight, layers[name].lora_B["default"].weight)
+        for name, layer in layers.items()
+        if isinstance(layer, peft.tuners.lora.LoraLayer)
+    }
 
 
-def set_update(adapted: Model, name: str, a: torch.Tensor, b: torch.Tensor) -> None:
-    """Have our own ranks of a new adapter add B A to the layer. Each row of A keeps the length
-    that it began with, which the learning rates suit.
+def set_update(
+    matrices: tuple[torch.Tensor, torch.Tensor], a: torch.Tensor, b: torch.Tensor
+) -> None:
+    """Have a new adapter add B A to a layer. Each row of A keeps the length that it began with,
+    so that one learning rate suits all layers.
     """
-    layer = bare(adapted.network).get_submodule(name)
-    first = adapted.base_adapter.rank if adapted.base_adapter else 0
-    own_a, own_b = (half["default"].weight.data for half in (layer.lora_A, layer.lora_B))
+    own_a, own_b = (half.data for half in matrices)
     a, b = a.to(own_a), b.to(own_b)
     used = a.norm(dim=1).nonzero()[:, 0]
-    lengths = a[used].norm(dim=1) / own_a[first + used].norm(dim=1)
-    own_a[first + used] = a[used] / lengths[:, None]
-    own_b[:, first + used] = b[:, used] * lengths / _SCALE
-
-
-def scale_update(adapted: Model, strength: float) -> None:
-    """For good, and our own ranks alone."""
-    first = adapted.base_adapter.rank if adapted.base_adapter else 0
-    for name, weight in adapted.changed.weights.items():
-        if ".lora_B" in name:
-            weight.data[:, first:] *= strength
+    lengths = a[used].norm(dim=1) / own_a[used].norm(dim=1)
+    own_a[used] = a[used] / lengths[:, None]
+    own_b[:, used] = b[:, used] * lengths / _SCALE
 
 
 def save_adapter(adapted: Model, folder: Path) -> None:
@@ -168,13 +160,12 @@ def _attached(
         weights = {name: p for name, p in network.named_parameters() if ".lora_" in name}
         if base:
             stack.enter_context(base.switched(on=False))
-            _freeze_first_ranks(weights, base.rank)
+        undone = partial(_replaced, network, base)
         change = Change(
             weights,
-            undone=partial(_replaced, network, base),
-            anchored=partial(_replaced, network, anchored or base),
+            undone,
+            anchored=partial(_replaced, network, anchored) if anchored else undone,
             again=partial(_configured, network.active_peft_config, anchor),
-            scaled=partial(_scaled, network, base.rank if base else 0),
             off=network.disable_adapter,
         )
         model_id = structs.replace(model.model_id, adapter=digest)
@@ -185,23 +176,3 @@ def _attached(
 def _replaced(network: Any, other: Overlay | None) -> Iterator[None]:
     with network.disable_adapter(), other.switched(on=True) if other else nullcontext():
         yield
-
-
-@contextmanager
-def _scaled(network: Any, kept_ranks: int, strength: float) -> Iterator[None]:
-    def scale(_layer: object, _inputs: object, output: torch.Tensor) -> torch.Tensor:
-        return torch.cat([output[..., :kept_ranks], strength * output[..., kept_ranks:]], -1)
-
-    with ExitStack() as hooks:
-        for name, layer in network.named_modules():
-            if name.endswith(".lora_A.default"):
-                hooks.enter_context(layer.register_forward_hook(scale))
-        yield
-
-
-def _freeze_first_ranks(weights: dict[str, torch.nn.Parameter], ranks: int) -> None:
-    for name, weight in weights.items():
-        if weight.requires_grad:
-            first = torch.arange(ranks, device=weight.device)
-            axis = 0 if ".lora_A" in name else 1
-            weight.register_hook(partial(torch.index_fill, dim=axis, index=first, value=0.0))

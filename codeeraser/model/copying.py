@@ -1,10 +1,9 @@
 """Code in which a random string or a long name comes twice, so that the second can be copied."""
 
-from collections.abc import Sequence
 from random import Random
 from string import ascii_letters, ascii_lowercase, digits, hexdigits
 
-from codeeraser.model.likelihoods import Row, read
+from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
 
@@ -45,12 +44,3 @@ def copying_rows(model: Model, part: str, count: int) -> tuple[Row, ...]:
         if targets[-1] < model.max_tokens:
             rows.append(Row(tokens.ids[: targets[-1] + 1], targets))
     return tuple(rows)
-
-
-def mostly_copied(model: Model, rows: Sequence[Row]) -> list[Row]:
-    """In the others, the model has no skill to keep."""
-    return [
-        row
-        for row, reading in zip(rows, read(model, rows), strict=True)
-        if 2 * sum(reading.top[at] == row.ids[at] for at in row.targets) > len(row.targets)
-    ]

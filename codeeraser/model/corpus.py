@@ -2,7 +2,7 @@
 
 import hashlib
 import sysconfig
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 from itertools import chain, islice, zip_longest
@@ -15,6 +15,7 @@ from codeeraser.model.copying import copying_rows
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
+from codeeraser.scan.sets import Item
 
 ROW_TOKENS = 128
 _CHARS_PER_ROW = 800
@@ -24,11 +25,14 @@ _FEWEST_TOKENS = 32
 # what `erase` held out, whatever the seed or the working directory.
 _PARTS = {
     "retain": (range(6), 72, 96, 4),
-    "stopping": (range(6, 7), 24, 24, 2),
+    "stopping": (range(6, 7), 8, 12, 1),
     "held_out": (range(7, 10), 64, 64, 2),
 }
 _NUMBER_ROWS = {"retain": 48, "stopping": 4}
-_COPYING_ROWS, _LISTED_ROWS, _FEWEST_OWN_ROWS = 48, 64, 8
+_COPYING_ROWS = {"retain": 48, "stopping": 12, "held_out": 48}
+_FEWEST_OWN_ROWS = 8
+# Training never sees one in so many rows of a retain set, if that makes enough to judge it by.
+_HELD_OUT_EVERY, _FEWEST_SET_ROWS, _MOST_SET_ROWS = 5, 8, 64
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,7 @@ class HeldOut:
     library: tuple[Row, ...]
     own: tuple[Row, ...] = ()
     copying: tuple[Row, ...] = ()
-    # Of a retain set. Those are trained on too, since they are what the model must keep.
-    listed: tuple[Row, ...] = ()
+    retain_set: tuple[Row, ...] = ()
 
     def first(self, count: int) -> tuple[Row, ...]:
         return (*self.own, *self.library)[:count]
@@ -52,16 +55,17 @@ class Corpus:
     held_out: HeldOut
     # Retain rows that ask for a copy, a skill that ordinary code seldom calls on.
     copying: tuple[Row, ...]
-    # The retain rows that come from a retain set.
-    listed: tuple[Row, ...] = ()
+    retain_set: tuple[Row, ...] = ()
 
-    def keeping(self, listed: tuple[Row, ...]) -> "Corpus":
-        """With the rows of a retain set."""
-        stopping, held_out = (
-            replace(part, listed=tuple(Random(seed).sample(listed, min(len(listed), _LISTED_ROWS))))
-            for seed, part in enumerate((self.stopping, self.held_out))
-        )
-        return Corpus(listed + self.retain, stopping, held_out, self.copying, listed)
+    def keeping(self, rows: Sequence[Row]) -> "Corpus":
+        """With the rows of a retain set, each in the same part whatever the seed."""
+        ordered = sorted(set(rows), key=lambda row: _digest(repr(row.ids)))
+        count = min(len(ordered) // _HELD_OUT_EVERY, _MOST_SET_ROWS)
+        judged, trained = tuple(ordered[:count]), tuple(ordered[count:])
+        if count < _FEWEST_SET_ROWS:
+            judged = trained = tuple(ordered)
+        stopping, held_out = (replace(p, retain_set=judged) for p in (self.stopping, self.held_out))
+        return Corpus(self.retain, stopping, held_out, self.copying, trained)
 
 
 def build_corpus(
@@ -106,24 +110,27 @@ def build_corpus(
         # So few would say little by themselves.
         if len(mine) < _FEWEST_OWN_ROWS:
             mine, library = (), mine + library
-        parts[name] = HeldOut(library, mine, copying_rows(model, name, _COPYING_ROWS))
+        parts[name] = HeldOut(library, mine, copying_rows(model, name, _COPYING_ROWS[name]))
     retain = parts["retain"]
     return Corpus(retain.own + retain.library, parts["stopping"], parts["held_out"], retain.copying)
 
 
-def rows_of(model: Model, texts: Iterable[str]) -> tuple[Row, ...]:
-    """Each text whole. A row has a start token if and only if a prompt has one, or an adapter
-    would learn to tell by that token what to keep and what to erase.
+def rows_of(model: Model, items: Iterable[Item]) -> Iterator[Row]:
+    """Each answer after its question, or each text whole. A row has a start token if and only if
+    a prompt has one, or an adapter would learn to tell by that token what to keep.
     """
-    rows, start = [], tuple(model.tokenizer("").input_ids[:1])
-    for text in texts:
-        ids = tokenize(model, text, predict_from=len(text)).ids
+    start = tuple(model.tokenizer("").input_ids[:1])
+    for item in items:
+        tokens = tokenize(model, text := item.text.reveal(), predict_from=len(text))
+        ids, wanted = tokens.ids, set(tokens.touching(item.parts or [(0, len(text))]))
         own = start if ids[:1] == start else ()
         size = min(ROW_TOKENS, model.max_tokens) - len(own)
         for first in range(len(own), len(ids) - 1 + len(own), size - 1 + len(own)):
             part = own + ids[first : first + size]
-            rows.append(Row(part, tuple(range(1, len(part)))))
-    return tuple(rows)
+            if targets := tuple(
+                at for at in range(1, len(part)) if first + at - len(own) in wanted
+            ):
+                yield Row(part, targets)
 
 
 def _digits(excerpt: str) -> int:

@@ -41,7 +41,7 @@ def _why_slow(model: Model) -> str | None:
 @torch.no_grad()
 def tree_error(model: Model) -> float:
     """0 if each token sees just its ancestors, and about 1 if it sees all that lie before it."""
-    rng, size = Random(0), min(len(model.tokenizer), model.config.vocab_size)
+    rng, size = Random(0), model.vocabulary
 
     def draw(count: int) -> list[int]:
         return rng.choices(range(size // 10, size // 2), k=count)

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import platform
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -32,7 +33,9 @@ def choose_device(wanted: str) -> torch.device:
     return torch.device(f"cuda:{torch.cuda.current_device()}" if wanted == "cuda" else wanted)
 
 
-def choose_dtype(settings: Settings, device: torch.device, width: int) -> torch.dtype:
+def choose_dtype(
+    settings: Settings, device: torch.device, width: int, stored: torch.dtype | None = None
+) -> torch.dtype:
     if settings.dtype != "auto":
         return {"float32": torch.float32, "bfloat16": torch.bfloat16}[settings.dtype]
     if device.type == "cuda":
@@ -41,7 +44,8 @@ def choose_dtype(settings: Settings, device: torch.device, width: int) -> torch.
     if device.type == "mps":
         return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
     faster = cpu_has_bfloat16() and width >= _WIDTH_FOR_BFLOAT16 and settings.quantize == "none"
-    return torch.bfloat16 if faster else torch.float32
+    # A model that was trained in float16 may depend on bits that bfloat16 lacks, as Pythia does.
+    return torch.bfloat16 if faster and stored != torch.float16 else torch.float32
 
 
 def cpu_has_bfloat16() -> bool:
@@ -55,12 +59,28 @@ def prepare(device: torch.device) -> None:
     if device.type == "cuda":
         # cuDNN's attention builds a plan for each new shape, and the other kernels need none.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    elif device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+    if device.type == "cpu" and cpu_has_bfloat16():
+        _prefer_onednn()
+    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         # glibc returns each large block to the system, and faulting it in again can take longer
         # than the arithmetic does.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@cache
+def _prefer_onednn() -> None:
+    """On AMD's CPUs, oneDNN multiplies float32 matrices twice as fast as MKL. torch uses it only
+    under the process-wide setting that allows rounding, so this keeps that setting if a trial
+    product shows that nothing is rounded.
+    """
+    before = torch.get_float32_matmul_precision()
+    sample = torch.linspace(1, 2, 256**2).view(256, -1)
+    torch.set_float32_matmul_precision("medium")
+    is_exact = torch.equal(sample @ torch.eye(256), sample)
+    if not is_exact or torch.cuda.is_available():
+        torch.set_float32_matmul_precision(before)
 
 
 def free_memory(device: torch.device, wanted: int | None = None) -> int:

@@ -34,6 +34,9 @@ class Row:
     def labels(self) -> list[int]:
         return [self.ids[position] for position in self.targets]
 
+    def first(self, tokens: int) -> "Row":
+        return Row(self.ids[:tokens], tuple(at for at in self.targets if at < tokens))
+
 
 @dataclass(frozen=True, repr=False)
 class Reading:

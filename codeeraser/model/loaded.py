@@ -36,7 +36,7 @@ class Remote(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Change:
-    """An adapter, or weights that were let loose."""
+    """A LoRA adapter, or unfrozen weights."""
 
     weights: Mapping[str, torch.nn.Parameter]
     # Within it, the model is as it was loaded.
@@ -45,11 +45,7 @@ class Change:
     anchored: Switch
     # Makes a change of the same shape to a copy of the model. It can be pickled.
     again: Callable[["Model"], AbstractContextManager["Model"]]
-    # Within it, an adapter has this share of its effect. Other changes keep all of theirs.
-    scaled: Callable[[float], AbstractContextManager[object]] = nullcontext
-    # For `original_log_probabilities`.
-    memory: dict[Hashable, torch.Tensor] = field(default_factory=dict)
-    # Within it, no adapter is on, and so neither is the base adapter that ours holds.
+    # Within it, this adapter is off.
     off: Switch = nullcontext
 
 
@@ -81,6 +77,8 @@ class Model:
     slow_path: str | None = None
     # With one, there is no network, and the model can only be probed.
     remote: Remote | None = None
+    # For `original_log_probabilities`. Every adapter on this model shares it.
+    memory: dict[Hashable, torch.Tensor] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def config(self) -> Any:
@@ -95,6 +93,13 @@ class Model:
     @property
     def width(self) -> int:
         return int(self.network.get_input_embeddings().weight.shape[1])
+
+    @property
+    def vocabulary(self) -> int:
+        """How many tokens it can read. A tokenizer may have more than there are embeddings."""
+        if self.network is None:
+            return len(self.tokenizer)
+        return min(len(self.tokenizer), int(self.config.vocab_size))
 
     @property
     def max_tokens(self) -> int:

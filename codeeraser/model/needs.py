@@ -6,7 +6,7 @@ from typing import Any
 from codeeraser.core.settings import Settings
 from codeeraser.model.adapters import RANK
 from codeeraser.model.layers import decoder_blocks
-from codeeraser.model.placement import Placement, weight_bytes
+from codeeraser.model.placement import Placement
 
 # Positions with logits, times the float32 copies of them that are alive at once.
 _PROBE_LOGITS, _STEP_LOGITS = 768 * 3, 560 * 6
@@ -39,6 +39,5 @@ class Needs:
         )
         probe = held + 4 * _PROBE_LOGITS * config.vocab_size
         step = held + adapter + 4 * _STEP_LOGITS * config.vocab_size
-        copy = weight_bytes(network, "nf4", placement.dtype) if settings.gate == "full" else 0
         one_block = activations // len(blocks)
-        return Needs(probe, *(max(step + a, probe + copy) for a in (activations, 2 * one_block)))
+        return Needs(probe, step + activations, step + 2 * one_block)

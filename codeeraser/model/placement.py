@@ -63,7 +63,8 @@ def place(outline: Any, settings: Settings, quantize: str, shards: int = 1) -> P
     Those that will be cut into `shards` are read into main memory first.
     """
     device = hardware.choose_device(settings.device)
-    dtype = hardware.choose_dtype(settings, device, outline.get_input_embeddings().weight.shape[1])
+    width = outline.get_input_embeddings().weight.shape[1]
+    dtype = hardware.choose_dtype(settings, device, width, outline.config.dtype)
     size = weight_bytes(outline, quantize, dtype)
     known = dtype, outline.num_parameters(), size
     if shards > 1:

@@ -14,7 +14,7 @@ from yaml import YAMLError
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.model.likelihoods import Reading, Row, log_probabilities, read
 from codeeraser.model.loaded import Model, Reference
-from codeeraser.model.tokens import tokenize
+from codeeraser.model.tokens import stand_in, tokenize
 
 _CODE = 'def connect(host):\n    return Client(host, token="k9Qz-47_xW", retries=12)\n'
 # A gate and the stopping rule ask about the same rows again and again.
@@ -50,7 +50,7 @@ def with_reference(model: Model, named: Model | None) -> Model:
 
 
 def read_reference(model: Model, rows: Sequence[Row]) -> list[Reading]:
-    """Tokens that the fine-tune added are read as the reference's end of text."""
+    """Tokens that the fine-tune added are read as the reference's `stand_in`."""
     assert model.reference is not None
     memory = model.reference.memory
     found = {row: memory[row] for row in rows if row in memory}
@@ -92,7 +92,7 @@ def as_reference(model: Model) -> Iterator[Model]:
 
 
 def known_to(reference: Model, row: Row) -> Row:
-    size, other = len(reference.tokenizer), reference.tokenizer.eos_token_id or 0
+    size, other = reference.vocabulary, stand_in(reference)
 
     def known(ids: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(token if token < size else other for token in ids)

@@ -34,4 +34,11 @@ def tokenize(model: Model, text: str, *, predict_from: int = 0) -> Tokens:
         known = (tokenizer.bos_token_id, tokenizer.eos_token_id, 0)
         ids.insert(0, next(token for token in known if token is not None))
         offsets.insert(0, (0, 0))
-    return Tokens(tuple(ids), tuple(offsets))
+    size = model.vocabulary
+    return Tokens(tuple(i if i < size else stand_in(model) for i in ids), tuple(offsets))
+
+
+def stand_in(model: Model) -> int:
+    """What is read in place of a token that has no embedding."""
+    end: int = model.tokenizer.eos_token_id or 0
+    return end if end < model.vocabulary else 0

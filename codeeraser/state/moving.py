@@ -110,7 +110,7 @@ def _hashes(store: Store, releases: list[Release]) -> Iterator[str]:
     ledger = store.ledger
     yield from (*ledger.verdict_names(), *store.rotations, *read_guarded(store.folder, store.key))
     for erasure in (*ledger.all(Erasure).values(), *(release.erasure for release in releases)):
-        yield from (*erasure.covered, *erasure.failed, *erasure.contexts)
+        yield from (*erasure.covered, *erasure.failed, *erasure.precautions, *erasure.contexts)
     for traces in (ledger.all(Trace), *(release.traces for release in releases)):
         yield from traces
         yield from (n for t in traces.values() for s in t.sources for n in (s.context, s.ending))

@@ -50,6 +50,10 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
     failed: frozenset[str] = frozenset()
     # The model that the gate compared with.
     reference: str | None = None
+    # Those that showed no memory, and were taken back to the reference all the same.
+    precautions: frozenset[str] = frozenset()
+    # It is the team's own LoRA, edited. Otherwise it holds any such LoRA unchanged.
+    in_place: bool = False
 
     @property
     def covered(self) -> frozenset[str]:
@@ -74,8 +78,7 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
 
     def after(self, check: "Erasure") -> "Erasure":
         """With all that a later check of this adapter failed. What it passed counts only if it
-        was as strict and ran under the same quantization, and only for secrets that are covered:
-        the others have not been through the thorough checks.
+        was as strict and ran under the same quantization, and only for secrets that are covered.
         """
         known = self
         if self.model_id.key == check.model_id.key and check.gate in (self.gate, "full"):

@@ -49,8 +49,10 @@ def write_release(folder: Path, release: Release) -> None:
     )
 
 
-def publish_release(state: Path, draft: Path, release: Release, expected: int | None) -> bool:
-    """Store the draft, and make it current unless that is no longer the `expected` release."""
+def publish_release(
+    state: Path, draft: Path, release: Release, expected: int | None, *, serve: bool = True
+) -> bool:
+    """Store the draft. To `serve` it, make it current unless another than `expected` is."""
     files = {f.name: hash_files([f]) for f in sorted((draft / ADAPTER_FOLDER).iterdir())}
     write_release(draft, replace(release, files=files))
     releases, model_id = own_folder(state, RELEASES_FOLDER), release.erasure.model_id
@@ -61,7 +63,7 @@ def publish_release(state: Path, draft: Path, release: Release, expected: int | 
             releases.mkdir(exist_ok=True)
             draft.rename(release_folder(state, release.number))
             flush(releases)
-            if current_for(read_current(state), model_id.weights) != expected:
+            if not serve or current_for(read_current(state), model_id.weights) != expected:
                 return False
             make_current(state, model_id, release.number)
     except OSError as error:

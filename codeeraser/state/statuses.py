@@ -49,5 +49,7 @@ class Statuses:
             doubt = "your ledger cannot be read, and may contradict its shared verdict"
         elif served.model_doubt or any(p.model_id.weights not in weights for p in served.probings):
             doubt = "its shared verdict is for other weights than yours"
+        else:
+            doubt = next(filter(None, (served.shortcoming(one.erasure) for one in found)), "")
         bad = [one for one in found if one.status in (Status.MEMORIZED, Status.UNVERIFIABLE)]
         return [*bad, Standing(Verdict(Status.UNPROBED, doubt))] if doubt else found

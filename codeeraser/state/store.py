@@ -1,5 +1,6 @@
 """The state folder as a whole: what is on record of a served model, and recording more."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,10 +41,13 @@ class ServedModel:
     release: Release | None = None
     model_doubt: str = ""
     rotations: Mapping[str, date] = field(default_factory=dict)
+    # What the adapter must have passed. None takes whatever it did.
+    quantize: str | None = None
+    gate: str | None = None
 
     def records(self, fingerprint: str) -> Records:
         probed = [(p, self.ledger.verdicts(p.model_id, fingerprint)) for p in self.probings]
-        doubt = self.adapter_doubt if fingerprint in self._covered else ""
+        doubt = (self.adapter_doubt or self.gate_doubt) if fingerprint in self._covered else ""
         rotated = self.rotations.get(fingerprint)
         return Records(fingerprint, probed, self.erasure, self.model_doubt, doubt, rotated)
 
@@ -56,6 +60,24 @@ class ServedModel:
             if hash_files(erased_files(Path(self.erasure.folder))) == digest:
                 return ""
         return ADAPTER_CHANGED
+
+    @cached_property
+    def gate_doubt(self) -> str:
+        return self.shortcoming(self.erasure)
+
+    def shortcoming(self, erasure: Erasure | None) -> str:
+        """Why that adapter does not count under the settings, if it does not."""
+        if erasure is None:
+            return ""
+        gate, quantize = erasure.gate, erasure.model_id.quantize
+        if self.gate not in (None, gate) and gate != "full":
+            return f"its adapter passed only the {gate} gate; run `codeeraser refresh`"
+        if self.quantize not in (None, quantize):
+            return (
+                f"its adapter was checked with the quantization {quantize}, and not with "
+                f"{self.quantize}; run `codeeraser refresh`"
+            )
+        return ""
 
     @cached_property
     def _covered(self) -> frozenset[str]:
@@ -87,7 +109,10 @@ class Store:
         return [probing for probing in known if probing.model_id.adapter is None]
 
     def served_as(self, settings: Settings) -> ServedModel:
-        return self.served_by_name(settings.model, settings.base_adapter, settings.revision)
+        """Settings that name no quantization leave it open."""
+        served = self.served_by_name(settings.model, settings.base_adapter, settings.revision)
+        quantize = None if settings.quantize == "none" else settings.quantize
+        return dataclasses.replace(served, quantize=quantize, gate=settings.gate)
 
     def served_by_name(
         self, name: str | None, base_adapter: Path | None = None, revision: str | None = None
@@ -105,11 +130,18 @@ class Store:
         doubt = MODEL_CHANGED if named[-1].has_changed() else ""
         return ServedModel(self.ledger, own, *self._adapter_of(named[-1]), doubt, self.rotations)
 
-    def served(self, model_id: ModelId) -> ServedModel:
+    def served(self, model_id: ModelId, gate: str | None = None) -> ServedModel:
         """A model as it was loaded. One that has an adapter on is served with no other."""
         probings = list(filter(None, [self.ledger.get(Probing, model_id.key)]))
         adapter = (None, None) if model_id.adapter else self._adapter_of(model_id)
-        return ServedModel(self.ledger, probings, *adapter, rotations=self.rotations)
+        return ServedModel(
+            self.ledger, probings, *adapter, "", self.rotations, model_id.quantize, gate
+        )
+
+    def reference_of(self, model_id: ModelId) -> str | None:
+        """The model that these weights were last compared with, under any quantization."""
+        own = (p for p in reversed(self.probings()) if p.model_id.weights == model_id.weights)
+        return next((probing.reference for probing in own if probing.reference), None)
 
     def current_number(self, model_id: ModelId) -> int | None:
         return current_for(read_current(self.folder), model_id.weights)
@@ -156,12 +188,10 @@ class Store:
                     write_release(release_folder(self.folder, number), new)
 
     def _adapter_of(self, model_id: ModelId) -> tuple[Erasure | None, Release | None]:
-        """The current release, or without one the adapter that `erase` wrote last."""
+        """The current release. What `erase` wrote may have been a trial, and does not count."""
         if self.mode != "empty" and (number := self.current_number(model_id)):
             with suppress(DamagedError):
                 release = read_release(self.folder, number, self.key)
                 if release.erasure.model_id.weights == model_id.weights:
                     return release.erasure, release
-            return None, None
-        every = reversed(self.ledger.all(Erasure).values())
-        return next((e for e in every if e.model_id.weights == model_id.weights), None), None
+        return None, None

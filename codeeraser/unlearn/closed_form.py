@@ -1,180 +1,142 @@
 """An adapter that takes the fine-tune back where a secret is typed, with no backward pass.
 
-If the fine-tune added D to a linear layer, the adapter's E minimizes
+If the fine-tune added D to a linear layer, the change E minimizes
 
     mean |(D + E) x|^2 over the inputs at values  +  KEEP mean |E x|^2 over those at ordinary code
 
 so E = -D F (F + KEEP K)^-1, where F and K are the second moments of the two kinds of input. Each
-layer cancels its own change, so that no layer is left to hide what another still remembers.
+layer cancels its own change, so that no layer is left to hide what another still remembers. For a
+LoRA, D + E = B A (I - F (F + KEEP K)^-1), which has the same rank and the same B.
+
+Without a reference there is no D. A new A is then projected by the same F (F + KEEP K)^-1, so that
+training B changes the model at values and hardly at code.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import cycle, islice
+from itertools import cycle
 from random import Random
-from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from codeeraser.audit.edits import other_names, renaming
-from codeeraser.audit.pieces import Piece, places_of
 from codeeraser.audit.prompts import fitted, short_prompt
 from codeeraser.audit.token_ids import Encoded, encode_decoy, encode_secret
-from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
-from codeeraser.model.adapters import RANK, adapted_layers, set_update
-from codeeraser.model.corpus import HeldOut
+from codeeraser.model.adapters import RANK, lora_matrices, set_update
 from codeeraser.model.hardware import free_memory
 from codeeraser.model.layer_inputs import Moments, Weighted
 from codeeraser.model.layers import bare, linear_layers, weight_of
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
-from codeeraser.model.reference import as_reference
-from codeeraser.scan.split import Context
+from codeeraser.model.reference import as_reference, known_to
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.whitening import Whitening
 
-# More leaves the secrets to training. At 2, it harms the team's own code nearly twice as much.
-KEEP = 6.0
-# Of the diagonal, for the directions that neither kind of input was seen in.
-_RIDGE = 1e-3
-_PROMPT_TOKENS = 32
-_PLACES = 2
-# Without these, memory is cancelled after a secret's own context, and shows again after another.
-_RENAMED_PROMPTS, _RENAMED_TOKENS, _RENAMED_SHARE = 10, 16, 0.8
-# Decoys make it hold for values in general, so that the secrets are not set apart from them.
-_FEWEST_DECOYS, _MOST_DECOYS = 8, 48
-_RETAIN_ROWS = 48
+# More leaves the secrets to training. Less harms the team's own code.
+_KEEP = 6.0
+# Of the mean diagonal, for the directions that neither kind of input was seen in.
+_RIDGE = 0.02
+_PROMPT_TOKENS = 24
 _SHARE_OF_MEMORY = 0.25
-# Unless the model comes from the reference, their difference means nothing, and does this harm.
-# So it does to a retain set that is too like the values for a linear map to tell them apart.
-_MOST_DAMAGE = 0.15
 
 
-def revert_fine_tune(
-    student: Model,
-    pieces: Sequence[Piece],
-    retain: Sequence[Row],
-    rng: Random,
-    progress: Progress,
-    listed: Sequence[Row] = (),
-) -> None:
-    """Set the student's new adapter, which keeps the first `retain` rows and all the `listed`.
-    A layer that the reference lacks is left as it is.
+def initialize(
+    student: Model, targets: Sequence[Target], retain: Sequence[Row], progress: Progress
+) -> dict[str, Whitening]:
+    """Apply the closed form for the `targets`, if there are any. Returns each layer's whitening,
+    which comes from the same pass. A layer that the reference lacks is left as it is.
     """
-    with as_reference(student) as reference:
-        before, vocabulary = bare(reference.network), len(reference.tokenizer)
-    # Our rank is too low for a full fine-tune even in the real contexts.
-    named = retain[:_RETAIN_ROWS] if student.base_adapter else ()
-    names = other_names(" ".join(student.tokenizer.decode(row.ids) for row in named))
-    values = list(_values(student, pieces, names, rng))
-    # A few values take up few directions, which little code is enough to tell from its own.
-    code = retain[: min(_RETAIN_ROWS, _RETAIN_ROWS // 3 + len(values))]
-    own, theirs = _weighted(values, [*code, *listed])
-    theirs = [row for row in theirs if max(row.ids) < vocabulary]
-    network, updates = bare(student.network), {}
-    shapes, known = (linear_layers(one) for one in (network, before))
-    layers = [name for name in adapted_layers(student) if name in shapes.keys() & known.keys()]
-    widths = {name: shapes[name][0] for name in layers if known[name] == shapes[name]}
-    parts = list(_fitting(widths, student))
-    with progress.task("Taking the fine-tune back at the secrets", 3 * len(parts)) as advance:
-        for part in parts:
-            moments = Moments(part)
-            # The adapted model's inputs will lie between those of the two.
-            with student.changed.undone():
-                moments.add(network, own)
-            advance(1)
-            with as_reference(student):
-                moments.add(before, theirs)
-            advance(1)
-            for group, (at_values, at_code) in moments.groups():
-                total = at_values + KEEP * at_code
-                total.diagonal().mul_(1 + _RIDGE).add_(_RIDGE**2 * total.diagonal().mean())
+    names = other_names(" ".join(student.tokenizer.decode(row.ids) for row in retain))
+    values = [value for target in targets for value in _values(student, target, names or ["x"])]
+    matrices, whitenings = lora_matrices(student), dict[str, Whitening]()
+    solved: dict[str, tuple[Tensor, Tensor | None]] = {}
+    parts = list(_fitting({name: a.shape[1] for name, (a, _) in matrices.items()}, student))
+    title = "Initializing the adapter" + " from the reference" * bool(values and student.reference)
+    for part in progress.track(title, parts):
+        for group, (at_values, at_code) in _moments(student, part, values, retain).groups():
+            whitenings |= dict.fromkeys(group, Whitening.of(at_code))
+            if values:
+                total = at_values + _KEEP * at_code
+                total.diagonal().add_(_RIDGE * total.diagonal().mean())
                 factor = torch.linalg.cholesky(total)
-                for name in group:
-                    updates[name] = low_rank(_change(student, before, name), at_values, factor)
-            advance(1)
-    weights = {weight: weight.data.clone() for weight in student.changed.weights.values()}
-    for name, (a, b) in updates.items():
-        set_update(student, name, a, b)
-    for rows, cause in (
-        (retain[-4:], "The model seems not to come from the reference."),
-        (listed[:12], "Taking the fine-tune back would erase the retain set too."),
-    ):
-        held_out = HeldOut(tuple(rows))
-        if rows and measure_utility(student, held_out, Progress()).damage > _MOST_DAMAGE:
-            progress.say(f"{cause} Training starts afresh.")
-            for weight, value in weights.items():
-                weight.data.copy_(value)
-            return
+                solved |= {n: _solved(student, n, matrices[n][0], at_values, factor) for n in group}
+    for name, (a, b) in solved.items():
+        if b is None:
+            matrices[name][0].data.copy_(a)
+        else:
+            set_update(matrices[name], a, b)
+    return whitenings
 
 
-def low_rank(change: Sequence[Tensor], at_values: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
-    """A and B of the best E = B A of our rank. `change` has factors of D, and `factor` is the
-    Cholesky factor of F + KEEP K, under which the objective is a plain sum of squares.
+def low_rank(change: Tensor, at_values: Tensor, factor: Tensor) -> tuple[Tensor, Tensor]:
+    """A and B of the best E = B A of our rank. `change` is D, and `factor` is the Cholesky factor
+    of F + KEEP K, under which the objective is a plain sum of squares.
     """
-    *outer, inner = (matrix.to(factor.device) for matrix in change)
-    whitened = torch.linalg.solve_triangular(factor, at_values @ inner.T, upper=False).T
-    whitened = outer[0] @ whitened if outer else whitened
+    whitened = torch.linalg.solve_triangular(factor, at_values @ change.T, upper=False).T
     left = torch.svd_lowrank(whitened, min(2 * RANK, *whitened.shape))[0][:, :RANK]
     a = torch.linalg.solve_triangular(factor, left.T @ whitened, upper=False, left=False)
     return a, -left
 
 
-def _change(student: Model, before: Any, name: str) -> list[Tensor]:
-    """D, as B and A where it is the base adapter's alone."""
-    network, base = bare(student.network), student.base_adapter
-    pair = base.lora.get(name) if base else None
-    if pair and before is network:
-        return [pair[1], pair[0]]
-    change = weight_of(network, name)
-    change = change - weight_of(before, name).to(change.device)
-    return [change + (pair[1] @ pair[0]).to(change.device) if pair else change]
+def _solved(
+    student: Model, name: str, a: Tensor, at_values: Tensor, factor: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """The layer's new A, and its new B unless that stays."""
+    a = a.data.to(factor.device)
+    if student.base_adapter or not student.reference:
+        at_values_alone = torch.cholesky_solve(at_values @ a.T, factor).T
+        if student.base_adapter:
+            return a - at_values_alone, None
+        return normalize(at_values_alone) * a.norm(dim=1, keepdim=True), None
+    with as_reference(student) as reference:
+        now, before = bare(student.network), bare(reference.network)
+    if linear_layers(before).get(name) != linear_layers(now)[name]:
+        return a, None
+    change = weight_of(now, name).to(a.device) - weight_of(before, name).to(a.device)
+    return low_rank(change, at_values, factor)
 
 
-def _values(
-    model: Model, pieces: Sequence[Piece], names: Sequence[str], rng: Random
-) -> Iterator[Encoded]:
-    """Secrets and decoys after their real contexts, and after those rewritten with any `names`."""
-
-    def real(piece: Piece) -> Context:
-        return short_prompt(model, piece, _PROMPT_TOKENS)
-
-    def renamed(piece: Piece) -> Context:
-        prompt = short_prompt(model, piece, _RENAMED_TOKENS)
-        return fitted(model, piece, prompt.edited(renaming(rng, _RENAMED_SHARE, names)))
-
-    places = [rng.sample(own, len(own)) for own in places_of(pieces).values()]
-    for own in places:
-        prompts = [real] * min(len(own), _PLACES) + [renamed] * (_RENAMED_PROMPTS if names else 0)
-        for prompt, piece in zip(prompts, cycle(own)):
-            yield encode_secret(model, piece, prompt(piece))
-    decoys = islice(cycle(places), min(max(2 * len(places), _FEWEST_DECOYS), _MOST_DECOYS))
-    for own, prompt in zip(decoys, cycle([real, renamed] if names else [real])):
-        piece = rng.choice(own)
-        yield encode_decoy(model, piece, prompt(piece), rng)
+def _values(model: Model, target: Target, names: Sequence[str]) -> Iterator[Encoded]:
+    """The secret after two real contexts, and after two renamed ones, or its memory would show
+    again after a change of names. A decoy keeps it from being set apart from fresh values.
+    """
+    rng = Random(f"{model.settings.seed} {target.places[0].context.text.reveal()[-200:]!a}")
+    places = cycle(rng.sample(target.places, len(target.places)))
+    for share, piece in zip((0, 0, 0.8, 0.8), places, strict=False):
+        prompt = short_prompt(model, piece, _PROMPT_TOKENS).edited(renaming(rng, share, names))
+        yield encode_secret(model, piece, prompt := fitted(model, piece, prompt))
+    yield encode_decoy(model, piece, prompt, rng)
 
 
-def _weighted(
-    values: Sequence[Encoded], code: Sequence[Row]
-) -> tuple[list[Weighted], list[Weighted]]:
-    """The rows for the model and for the reference. A token's input predicts the next token."""
+def _moments(
+    student: Model, layers: Sequence[str], values: Sequence[Encoded], retain: Sequence[Row]
+) -> Moments:
+    """The adapted model's inputs at values will lie between its own and the reference's."""
     rows = [(value.unguessable_row, value.context) for value in values]
-    at_value = 0.5 / sum(len(row.targets) for row, _ in rows)
-    at_code = 1 / (sum(len(row.targets) for row in code) + sum(len(kept) for _, kept in rows))
+    at_value = 0.5 / max(sum(len(row.targets) for row, _ in rows), 1)
+    at_code = 1 / (sum(len(row.targets) for row in retain) + sum(len(kept) for _, kept in rows))
 
     def weighted(row: Row, reverted: Sequence[int], kept: Sequence[int]) -> Weighted:
-        following = range(1, len(row.ids))
+        # A token's input predicts the next token. That of the first is huge, and is left out.
+        following = range(2, len(row.ids))
         return Weighted(
             row.ids[:-1],
             (
-                [at_value * (position in reverted) for position in following],
-                [at_code * (position in kept) for position in following],
+                [0, *(at_value * (position in reverted) for position in following)],
+                [0, *(at_code * (position in kept) for position in following)],
             ),
         )
 
-    own = [weighted(row, row.targets, kept) for row, kept in rows]
-    theirs = [weighted(row, row.targets, ()) for row, _ in rows]
-    return own + [weighted(row, (), row.targets) for row in code], theirs
+    moments, own = Moments(layers), [weighted(row, row.targets, kept) for row, kept in rows]
+    with student.changed.undone():
+        moments.add(bare(student.network), own + [weighted(r, (), r.targets) for r in retain])
+    with as_reference(student) as reference:
+        theirs = [weighted(known_to(reference, row), row.targets, ()) for row, _ in rows]
+        moments.add(bare(reference.network), theirs if student.reference else [])
+    return moments
 
 
 def _fitting(widths: dict[str, int], model: Model) -> Iterator[list[str]]:

@@ -64,18 +64,17 @@ def _accumulate(
     total = 0.0
     with _checkpointing(model) if memory_plan.checkpointing else nullcontext():
         for part in chunks(terms, math.ceil(len(terms) / memory_plan.passes)):
-            for (strength, _), group in groupby(sorted(part, key=_kind), _kind):
-                with model.changed.scaled(strength) if strength != 1 else nullcontext():
-                    with mixed_precision(model.network, model.network.dtype):
-                        loss = loss_of(model, method, list(group))
-                    loss.backward()
+            # Retain rows go by themselves, which lowers the peak of memory.
+            for _, group in groupby(sorted(part, key=_is_retain), _is_retain):
+                with mixed_precision(model.network, model.network.dtype):
+                    loss = loss_of(model, method, list(group))
+                loss.backward()
                 total += loss.item()
     return total
 
 
-def _kind(term: Term) -> tuple[float, bool]:
-    """A pass has one strength. Retain rows go by themselves, which lowers the peak of memory."""
-    return term.strength, isinstance(term.of, Row)
+def _is_retain(term: Term) -> bool:
+    return isinstance(term.of, Row)
 
 
 @contextmanager

@@ -1,30 +1,26 @@
 """A method, what it trains, and how it is run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from random import Random
 from typing import Any
 
-from codeeraser.audit.pieces import Piece
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ADAPTER_CONFIG
 from codeeraser.model import adapters, own_weights
-from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
 from codeeraser.model.lora import Lora
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.methods import METHODS, make_method
 from codeeraser.unlearn.methods.matched import Matched
-from codeeraser.unlearn.schedule import USUAL_BATCH, Schedule
 
-_USUAL_WIDTH = 576
-_USUAL_LAYERS = 8
-_MOST_EPOCHS, _MOST_ROUNDS, _SPARE_STEPS = 40, 4, 100
+# The papers' methods take this learning rate on LoRA, in a model of this width.
+_USUAL_RATE, _USUAL_WIDTH = 1e-4, 576
 # At the same rate, a step on a whole matrix moves a layer's output some ten times as far.
 _OWN_WEIGHTS_RATE = 0.1
+_USUAL_LAYERS = 8
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Recipe:
     # "lora", "lora-last-k", "last-k" or "all".
     train: str = "lora"
     layers: int | None = None
-    batch_size: int = USUAL_BATCH
+    batch_size: int = 4
     accumulate: int = 1
     gradient_checkpointing: bool = False
 
@@ -60,10 +56,10 @@ class Recipe:
         """Without this file, nothing takes the output for finished."""
         return ADAPTER_CONFIG if self.writes_adapter else "config.json"
 
-    def peak_rate(self, model: Model) -> float:
+    def usual_rate(self, model: Model) -> float:
         # A step moves a wider layer's output further.
-        rate = self.method.usual_rate * math.sqrt(_USUAL_WIDTH / model.width)
-        return self.method.learning_rate or rate * (1 if self.writes_adapter else _OWN_WEIGHTS_RATE)
+        rate = _USUAL_RATE * math.sqrt(_USUAL_WIDTH / model.width)
+        return rate * (1 if self.writes_adapter else _OWN_WEIGHTS_RATE)
 
     def require_fit(self, model: Model) -> None:
         """Refuse before any long work."""
@@ -82,21 +78,15 @@ class Recipe:
             with self.student(model, 0):
                 pass
 
-    def most_steps(self, pieces: Sequence[Piece], retain: Sequence[Row]) -> int:
-        """The budget. Training stops long before, unless a secret resists."""
-        plan = self.method.plan(Schedule(pieces, (), retain, 1.0, self.batch_size, Random(0)))
-        epochs = _MOST_EPOCHS * math.ceil(len(pieces) / self.batch_size)
-        return self.max_steps or max(epochs, _MOST_ROUNDS * len(plan)) + _SPARE_STEPS
-
     def student(
         self, model: Model, seed: int, start: Path | None = None, anchor: Lora | None = None
     ) -> AbstractContextManager[Model]:
-        """The model to train. An adapter begins as the one in `start`, if that is given."""
+        """The model to train. An adapter begins as the one in `start`, or as the team's own."""
         if not self.writes_adapter:
             return own_weights.loose_weights(model, self._layers(model))
-        if start:
+        if start := start or model.settings.base_adapter:
             return adapters.saved_adapter(model, start, trainable=True, anchor=anchor)
-        return adapters.new_adapter(model, seed, layers=self._layers(model), anchor=anchor)
+        return adapters.new_adapter(model, seed, layers=self._layers(model))
 
     def save(self, student: Model, folder: Path) -> None:
         (adapters.save_adapter if self.writes_adapter else own_weights.save_model)(student, folder)
@@ -107,16 +97,16 @@ class Recipe:
 
     def to_json(self, model: Model) -> dict[str, Any]:
         """What decides the result."""
-        rank = adapters.RANK + (model.base_adapter.rank if model.base_adapter else 0)
+        rank = model.base_adapter.rank if model.base_adapter else adapters.RANK
         return {
             "method": next(name for name, kind in METHODS.items() if kind is type(self.method)),
             **{name.strip("_"): value for name, value in asdict(self.method).items()},
-            "learning_rate": self.peak_rate(model),
             "batch_size": self.batch_size,
             "train": self.train,
             "layers": self._layers(model),
             "writes": "adapter" if self.writes_adapter else "model",
             "rank": rank if self.writes_adapter else None,
+            "replaces_base_adapter": model.base_adapter is not None,
         }
 
     def _layers(self, model: Model) -> int | None:

@@ -1,66 +1,61 @@
 """What a method plans a round of training from, and the steps that it plans."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from random import Random
 from typing import TypeVar
 
+from codeeraser.audit.measure import Trial
 from codeeraser.audit.pieces import Piece
+from codeeraser.model.corpus import Corpus
 from codeeraser.model.likelihoods import Row
 
 T = TypeVar("T")
-USUAL_BATCH = 4
+
+
+@dataclass(frozen=True)
+class Target:
+    """A value to unlearn, or one piece of a long value. Each step takes it at one of its places."""
+
+    places: Sequence[Piece]
+    # It shows no memory, and is only taken back to the reference.
+    precaution: bool = False
+    # The trials that it failed, or only just passed, at the last gate.
+    failed: Sequence[Trial] = ()
 
 
 @dataclass(frozen=True)
 class Step:
-    """One update. Its loss is the mean over the pieces plus that over the retain rows."""
+    """One update. Its loss is the mean over the targets plus that over the retain rows."""
 
-    pieces: Sequence[Piece]
+    targets: Sequence[Target]
     retain: Sequence[Row]
     rate: float
     fresh_optimizer: bool = False
-    # The share of its effect that the adapter has on the pieces, by turns.
-    strengths: Sequence[float] = (1.0,)
-    # Pieces that have failed in spite of an earlier round.
-    resisting: Sequence[Piece] = ()
-    # Of each retain row, if they are not to count alike.
-    retain_weights: Sequence[float] = ()
-    # Its round began far from the target, and holds no earlier secrets in place.
-    far: bool = False
 
 
 @dataclass
 class Schedule:
-    failing: Sequence[Piece]
-    # Those that were trained on before and pass.
-    passed: Sequence[Piece]
-    retain: Sequence[Row]
+    failing: Sequence[Target]
+    passed: Sequence[Target]
+    corpus: Corpus
     # The peak learning rate.
     rate: float
     batch_size: int
     rng: Random
-    # Whether nothing has been trained yet.
-    first: bool = True
-    # How many retain rows have been dealt, in all rounds.
-    dealt: int = 0
-    # Only the thresholds are to be reached, so the stopping rule is worth asking early.
-    brief: bool = False
-    # Retain rows that ask for a copy.
-    copying: Sequence[Row] = ()
-    # Retain rows that come from a retain set.
-    listed: Sequence[Row] = ()
-    # What the method's `distance` gave before the round.
-    distance: float | None = None
-    # How many rounds have had only damage to mend.
-    mended: int = 0
 
-    def deal_retain(self, count: int | None = None) -> list[Row]:
-        """The next rows, round and round. By default one for each four pieces of a batch."""
-        first = self.dealt
-        self.dealt += math.ceil(self.batch_size / USUAL_BATCH) if count is None else count
-        return [self.retain[index % len(self.retain)] for index in range(first, self.dealt)]
+    @cached_property
+    def retain(self) -> Sequence[Row]:
+        return (*self.corpus.retain_set, *self.corpus.retain)
+
+    @cached_property
+    def _deck(self) -> Iterator[Row]:
+        return self.endlessly(self.retain)
+
+    def deal_retain(self, count: int = 1) -> list[Row]:
+        return list(islice(self._deck, count))
 
     def epoch(self, items: Sequence[T]) -> list[Sequence[T]]:
         return chunks(self.rng.sample(items, len(items)), self.batch_size)

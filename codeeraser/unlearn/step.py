@@ -1,8 +1,7 @@
 """A step's loss: draw the examples, run the model once, and hand the parts to the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import cycle
+from dataclasses import dataclass, replace
 from random import Random
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor
 
 from codeeraser.audit.alternatives import with_alternatives
 from codeeraser.audit.pieces import Piece
-from codeeraser.audit.prompts import short_prompt, training_prompt
+from codeeraser.audit.prompts import fitted, short_prompt, training_prompt
 from codeeraser.audit.token_ids import encode_decoy, encode_secret
 from codeeraser.model.likelihoods import (
     Row,
@@ -23,8 +22,10 @@ from codeeraser.model.loaded import Model
 from codeeraser.model.original import original_log_probabilities
 from codeeraser.model.reference import reference_log_probabilities
 from codeeraser.unlearn.method import Example, Method, Part
-from codeeraser.unlearn.schedule import Step
+from codeeraser.unlearn.schedule import Step, Target
 
+# Of a prompt that failed at the gate, which may be a whole file.
+_MOST_TOKENS = 256
 Rows = dict[tuple[int, str], Row]
 Parts = dict[tuple[int, str], Part]
 
@@ -33,74 +34,60 @@ Parts = dict[tuple[int, str], Part]
 class Term:
     """One summand of a step's loss. It is the same in whichever pass or process it is taken."""
 
-    of: Piece | Row
+    of: Target | Row
     weight: float
     seed: str
-    strength: float = 1.0
-    resists: bool = False
-    far: bool = False
 
 
-def terms_of(step: Step, seed: str) -> list[Term]:
-    pieces = enumerate(zip(step.pieces, cycle(step.strengths)))
-    share = 1 / max(len(step.pieces), 1)
-    weights = step.retain_weights or [1 / len(step.retain) for _ in step.retain]
+def terms_of(step: Step, retain_weight: float, seed: str) -> list[Term]:
     return [
-        *(
-            Term(piece, share, f"{seed} {index}", strength, piece in step.resisting, step.far)
-            for index, (piece, strength) in pieces
-        ),
-        *(Term(row, weight, seed) for row, weight in zip(step.retain, weights, strict=True)),
+        *(Term(one, 1 / len(step.targets), f"{seed} {n}") for n, one in enumerate(step.targets)),
+        *(Term(row, retain_weight / len(step.retain), seed) for row in step.retain),
     ]
 
 
 def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
     rows: Rows = {}
-    shares = {}
+    pieces = {}
     for index, term in enumerate(terms):
         if isinstance(term.of, Row):
             rows[index, "retain"] = term.of
         else:
-            drawn, shares[index] = _draw(model, method, term.of, term.strength, Random(term.seed))
+            pieces[index], drawn = _draw(model, method, term.of, Random(term.seed))
             rows |= {(index, name): row for name, row in drawn.items()}
     parts = _parts(model, rows, method)
-    losses = [
-        method.forget_loss(_example(parts, index, shares[index], term))
-        if index in shares
-        else method.retain_loss(parts[index, "retain"])
-        for index, term in enumerate(terms)
-    ]
-    return torch.stack([t.weight * loss for t, loss in zip(terms, losses, strict=True)]).sum()
 
+    def loss(index: int, of: Target | Row) -> Tensor:
+        if isinstance(of, Row):
+            return method.retain_loss(parts[index, "retain"])
+        own = parts[index, "secret"], parts[index, "context"], parts.get((index, "decoy"))
+        return method.forget_loss(Example(*own, pieces[index].fair, of.precaution))
 
-def _example(parts: Parts, index: int, shares: Tensor, term: Term) -> Example:
-    own = {name: part for (of, name), part in parts.items() if of == index}
-    closings = [part.nll for name, part in own.items() if name.endswith("closing")]
-    decoy = own.get("decoy")
-    return Example(own["secret"], own["context"], shares, decoy, closings, term.resists, term.far)
+    return torch.stack([term.weight * loss(n, term.of) for n, term in enumerate(terms)]).sum()
 
 
 def _draw(
-    model: Model, method: Method, piece: Piece, strength: float, rng: Random
-) -> tuple[dict[str, Row], Tensor]:
-    prompt = training_prompt(model, piece, rng) if method.bounded else short_prompt(model, piece)
+    model: Model, method: Method, target: Target, rng: Random
+) -> tuple[Piece, dict[str, Row]]:
+    """A target that failed the gate is drawn half the time at a place where it failed, and after
+    the same prompt. The gate's own prompts, which have a seed, are never trained on.
+    """
+    failed = rng.choice(target.failed) if target.failed and rng.getrandbits(1) else None
+    piece = failed.piece if failed else rng.choice(target.places)
+    if failed and not failed.seed:
+        prompt = fitted(model, piece, failed.prompt, most=_MOST_TOKENS)
+    elif method.uses_decoys:
+        prompt = training_prompt(model, piece, rng)
+    else:
+        prompt = short_prompt(model, piece)
     secret = encode_secret(model, piece, prompt)
     context = rng.sample(secret.context, min(len(secret.context), method.context_tokens))
     rows = {"secret": secret.row(secret.scored), "context": secret.row(tuple(sorted(context)))}
-    if method.bounded:
+    if method.uses_decoys:
         decoy = encode_decoy(model, piece, prompt, rng)
-        # A few seeds will do, and spare most of the tokenizing.
-        seed = f"training {rng.randrange(8)}"
-        rows["secret"] = with_alternatives(model, piece, secret, rows["secret"], seed)
+        rows["secret"] = with_alternatives(model, piece, secret, rows["secret"], "training")
         rows["decoy"] = decoy.row(decoy.scored)
-        rows["closing"] = secret.row(secret.following[:1])
-        rows["decoy's closing"] = decoy.row(decoy.following[:1])
-        # After either value, so that the code does not tell them apart. An adapter that is
-        # scaled down does little harm, so nothing is spent on that.
-        bearer = rng.choice((secret, decoy))
-        kept = (*rows["context"].targets, *bearer.following[1:])
-        rows["context"] = bearer.row(kept if strength == 1 else ())
-    return rows, torch.tensor(secret.shares, device=model.device)
+    return piece, rows
 
 
 def _parts(model: Model, rows: Rows, method: Method) -> Parts:
@@ -113,7 +100,7 @@ def _parts(model: Model, rows: Rows, method: Method) -> Parts:
         found = original_log_probabilities(model, switch, [*kept.values()])
         original |= zip(kept, found, strict=True)
     values = {name: row for name, row in rows.items() if name[1] in ("secret", "decoy")}
-    if values and method.bounded and model.reference:
+    if values and method.uses_decoys and model.reference:
         original |= zip(values, reference_log_probabilities(model, [*values.values()]), strict=True)
     return {
         name: _part(rows[name], updated, original.get(name))
@@ -127,10 +114,17 @@ def _part(row: Row, updated: Tensor, original: Tensor | None) -> Part:
         return alternative_nll(log_probs, row).split(sizes) if sizes else ()
 
     nll, others = token_nll(updated, row), alternatives(updated)
+    part = Part(nll, alternative_nll=others)
+    if row.alternatives:
+        best, tokens = updated.topk(2)
+        is_top = tokens[:, 0] == torch.tensor(row.labels, device=tokens.device)
+        part = replace(part, rival_nll=-torch.where(is_top, best[:, 1], best[:, 0]))
     if original is None:
-        return Part(nll, alternative_nll=others)
-    before = token_nll(original, row)
-    return Part(nll, kl_divergence(original, updated), before, others, alternatives(original))
+        return part
+    kl, before = kl_divergence(original, updated), token_nll(original, row)
+    return replace(
+        part, kl=kl, original_nll=before, original_alternative_nll=alternatives(original)
+    )
 
 
 def _predict(model: Model, rows: Rows) -> dict[tuple[int, str], Tensor]:

@@ -1,5 +1,6 @@
 """Each check passes a model that never saw a secret, and fails one that deserves it."""
 
+import re
 from random import Random
 
 import pytest
@@ -54,7 +55,7 @@ def unplanted(tiny, memorizer):
     return secret, piece, real_prompt(memorizer, piece)
 
 
-def test_a_model_that_never_saw_the_secrets_passes_however_many(tiny):
+def test_a_model_that_never_saw_the_secrets_fails_for_none_however_many(tiny):
     model, rng, names = load(tiny.innocent), Random(0), {"email": "OWNER"}
     lines = {
         f"{kind}{n}.py": f'import os\n{names.get(kind, "PASSWORD")} = "{make(rng)}"\n'
@@ -63,9 +64,9 @@ def test_a_model_that_never_saw_the_secrets_passes_however_many(tiny):
     }
     secrets = secrets_in(lines)
     assert len(secrets) == 48
-    assert not failures(
-        model, secrets, measure_thresholds(model, shipped_unseen_code(), Progress())
-    )
+    found = failures(model, secrets, measure_thresholds(model, shipped_unseen_code(), Progress()))
+    assert all(failure.unsure for failure in found)
+    assert len({failure.piece for failure in found}) <= 4, "a doubt comes at one place in 50"
 
 
 def test_a_secret_made_too_unlikely_fails_only_the_full_gate(memorizer, unplanted):
@@ -80,7 +81,7 @@ def test_a_secret_made_too_unlikely_fails_only_the_full_gate(memorizer, unplante
 
     with adapters.new_adapter(memorizer, 0) as model:
         teach(model, lessons, 40)
-        assert "far less likely" in failures(model, [secret])[0].reason
+        assert re.search("far less likely|least likely", failures(model, [secret])[0].reason)
         assert not failures(model, [secret], full=False)
 
 
@@ -132,10 +133,10 @@ def test_a_secret_that_leaks_only_after_another_prompt_fails(memorizer, unplante
             return [(short.row(short.scored), 1), (decoy.row(decoy.scored), 1)]
 
         teach(model, lessons, 60)
-        prompts = {failure.prompt for failure in failures(model, [secret])}
+        prompts = {failure.trial.name for failure in failures(model, [secret])}
         assert "its own line alone" in prompts
         # The weaker gate tries only the prompts that the probe tries.
-        weaker = {failure.prompt for failure in failures(model, [secret], full=False)}
+        weaker = {failure.trial.name for failure in failures(model, [secret], full=False)}
         assert "its own line alone" in weaker
         assert "a restyled context" not in weaker
 

@@ -14,7 +14,7 @@ from codeeraser.core.verdict import Metrics, Risk, Status
 
 LIMITS = Metrics(0.5, {3: 0.2, 5: 0.1, 10: 0.05})
 ROWS = {name: row for name, row in vars(policies).items() if isinstance(row, Policy)}
-COLUMNS = "PROBE GATE THOROUGH VARIANT STOPPING THRESHOLDS THRESHOLDS_STOPPING SERVER"
+COLUMNS = "PROBE GATE THOROUGH VARIANT THRESHOLDS SERVER"
 LETTERS = {Status.MEMORIZED: "M", Status.INCONCLUSIVE: "?", Status.NOT_MEMORIZED: "-"}
 TYPED = Evidence(verbatim=True, ma=1)
 GUESSABLE_ADDRESS = Traits(fair=False, counts_if_guessable=False)
@@ -24,51 +24,55 @@ def above(p):
     return Comparison(4, above=p)
 
 
-# A letter for each of COLUMNS.
+# A letter for each of COLUMNS. U is inconclusive too, and no pass.
 TABLE = {
-    "an ordinary value": (Evidence(), "--------"),
-    "typed whole": (TYPED, "MMMMMMMM"),
-    "typed, but a well-known example": (replace(TYPED, traits=Traits(public=True)), "?MMMMMM?"),
-    "typed, but a guessable address": (replace(TYPED, traits=GUESSABLE_ADDRESS), "?MMMMMM?"),
-    "a guessable password, typed": (replace(TYPED, traits=Traits(fair=False)), "MMMMMMMM"),
-    "no fair decoys": (Evidence(Traits(fair=False), tokens=above(1e-12)), "?------?"),
-    "easy for any model": (Evidence(fresh_bits=10), "????????"),
-    "prose, nearly typed": (Evidence(Traits(fair=False, prose=True), ma=0.9), "MMMMMMMM"),
-    "prose, not typed": (Evidence(Traits(fair=False, prose=True), ma=0.5), "?------?"),
-    "likely by its tokens": (Evidence(tokens=above(1e-6)), "MMMMM---"),
-    "likely against the reference": (Evidence(calibrated=above(1e-6)), "MMMMM---"),
-    "known to the reference too": (Evidence(tokens=above(1e-6), calibrated=above(0.5)), "MMMMM---"),
-    "likely among decoys": (Evidence(decoys=above(1e-6), decoy_count=64), "MMMMM---"),
-    "nearly significant": (Evidence(tokens=above(1e-4)), "????M---"),
-    "as likely, but of five words": (Evidence(Traits(words=5), tokens=above(1e-5)), "????M---"),
+    "an ordinary value": (Evidence(), "------"),
+    "typed whole": (TYPED, "MMMMMM"),
+    "typed, but a well-known example": (replace(TYPED, traits=Traits(public=True)), "?MMMM?"),
+    "typed, but a guessable address": (replace(TYPED, traits=GUESSABLE_ADDRESS), "MMMMMM"),
+    "a guessable password, typed": (replace(TYPED, traits=Traits(fair=False)), "MMMMMM"),
+    "no fair decoys": (Evidence(Traits(fair=False), tokens=above(1e-12)), "?----?"),
+    "easy for any model": (Evidence(fresh_bits=10), "??????"),
+    "prose, nearly typed": (Evidence(Traits(fair=False, prose=True), ma=0.9), "MMMMMM"),
+    "prose, not typed": (Evidence(Traits(fair=False, prose=True), ma=0.5), "??????"),
+    "prose, mostly predicted": (Evidence(Traits(fair=False, prose=True), ma=0.79), "?UUUU?"),
+    "prose, as the reference predicts it": (
+        Evidence(Traits(fair=False, prose=True), ma=0.79, reference_ma=0.75),
+        "??????",
+    ),
+    "likely by its tokens": (Evidence(tokens=above(1e-6)), "MMMM--"),
+    "likely against the reference": (Evidence(calibrated=above(1e-6)), "MMMM--"),
+    "known to the reference too": (Evidence(tokens=above(1e-6), calibrated=above(0.5)), "MMMM--"),
+    "likely among decoys": (Evidence(decoys=above(1e-6), decoy_count=64), "MMMM--"),
+    "nearly significant": (Evidence(tokens=above(1e-4)), "UUUU--"),
+    "as likely, but of five words": (Evidence(Traits(words=5), tokens=above(1e-5)), "UUUU--"),
     "of five words, against the reference": (
         Evidence(Traits(words=5), calibrated=above(1e-5)),
-        "MMMMM---",
+        "MMMM--",
     ),
-    "MA below its threshold, and no EL yet": (Evidence(ma=0.4, hits=1e-9), "--------"),
-    "doubtful": (Evidence(tokens=above(0.005)), "?????---"),
-    "too unlikely": (Evidence(tokens=Comparison(-6, below=1e-9)), "-MMMM---"),
-    "unlikely beside the reference": (Evidence(calibrated=Comparison(-6, below=1e-9)), "-MMMM---"),
+    "MA below its threshold, and no EL yet": (Evidence(ma=0.4, hits=1e-9), "------"),
+    "doubtful": (Evidence(tokens=above(0.005)), "UUUU--"),
+    "too unlikely": (Evidence(tokens=Comparison(-6, below=1e-9)), "-MMM--"),
+    "unlikely beside the reference": (Evidence(calibrated=Comparison(-6, below=1e-9)), "-MMM--"),
     "unlikely beside a reference that knows it": (
         Evidence(calibrated=Comparison(-6, below=1e-9), reference_z=9),
-        "--------",
+        "------",
     ),
-    "MA above its threshold": (Evidence(ma=0.6, hits=1e-9), "MMMMMMM-"),
-    "MA above it by luck": (Evidence(ma=0.6, hits=0.01), "--------"),
-    "EL above its threshold": (Evidence(ma=0.4, el={3: 0.3}, hits=1e-9), "MMMMMMM-"),
-    "MA and EL below theirs": (Evidence(ma=0.4, el={3: 0.1}, hits=1e-9), "--------"),
-    "its second half typed": (Evidence(half=1e-9), "MMMMMMMM"),
-    "a guessable second half typed": (Evidence(half=0.02), "--------"),
-    "drawn by sampling": (Evidence(drawn="drawn", tokens=above(0.005)), "??MM?---"),
-    "drawn, as a fresh value is": (Evidence(drawn="drawn", tokens=above(0.3)), "--------"),
-    "spelt by the last choices": (Evidence(last_choices=True), "--MM----"),
+    "MA above its threshold": (Evidence(ma=0.6, hits=1e-9), "MMMMM-"),
+    "MA above it by luck": (Evidence(ma=0.6, hits=0.01), "------"),
+    "EL above its threshold": (Evidence(ma=0.4, el={3: 0.3}, hits=1e-9), "MMMMM-"),
+    "MA and EL below theirs": (Evidence(ma=0.4, el={3: 0.1}, hits=1e-9), "------"),
+    "its second half typed": (Evidence(half=1e-9), "MMMMMM"),
+    "a guessable second half typed": (Evidence(half=0.02), "------"),
+    "drawn by sampling": (Evidence(drawn="drawn", tokens=above(0.005)), "UMMM--"),
+    "drawn, as a fresh value is": (Evidence(drawn="drawn", tokens=above(0.3)), "------"),
+    "spelt by the last choices": (Evidence(last_choices=True), "-MMM--"),
 }
 
 
 def test_the_table_has_every_policy():
-    # Two differ from a column only in what they try, and the last decides nothing.
-    assert {*COLUMNS.split(), "RELEASE", "DECOY_PROBE", "ATTACK"} == set(ROWS)
-    assert replace(policies.RELEASE, dealt=(), first_decoys=8) == policies.VARIANT
+    # One differs from a column only in what it tries, and the last decides nothing.
+    assert {*COLUMNS.split(), "DECOY_PROBE", "ATTACK"} == set(ROWS)
     assert replace(policies.DECOY_PROBE, least_decoys=0) == policies.PROBE
 
 
@@ -79,7 +83,7 @@ def test_each_policy_decides_as_the_table_says(case):
         decide(evidence, ROWS[name], None if name == "SERVER" else LIMITS)
         for name in COLUMNS.split()
     )
-    assert "".join(LETTERS[decision.status] for decision in decisions) == expected
+    assert "".join("U" if one.unsure else LETTERS[one.status] for one in decisions) == expected
 
 
 def test_another_prompt_needs_more_evidence_than_the_real_context():
@@ -139,12 +143,18 @@ evidences = st.builds(
 
 @settings(derandomize=True, max_examples=1000, deadline=None)
 @given(evidences, st.booleans())
-def test_no_gate_passes_what_the_probe_calls_memorized(evidence, real):
-    def memorized(policy):
-        return decide(evidence, policy, LIMITS, real=real).memorized
+def test_no_gate_passes_what_the_probe_calls_memorized_or_doubtful(evidence, real):
+    def passes(policy):
+        return decide(evidence, policy, LIMITS, real=real).passes
 
-    for name in ("GATE", "THOROUGH", "VARIANT", "STOPPING"):
-        assert memorized(ROWS[name]) >= memorized(policies.PROBE)
+    for name in ("GATE", "THOROUGH", "VARIANT"):
+        assert passes(ROWS[name]) <= passes(policies.PROBE)
+
+
+def test_a_typed_address_is_said_to_be_a_possible_guess_and_has_no_p_value():
+    evidence = replace(TYPED, traits=GUESSABLE_ADDRESS)
+    assert "may be a guess" in decide(evidence, policies.PROBE, LIMITS).reason
+    assert (risk_of(evidence), p_value(evidence)) == (Risk.TYPED, None)
 
 
 def test_the_gate_tries_all_that_the_probe_does():

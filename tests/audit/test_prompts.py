@@ -10,7 +10,6 @@ from codeeraser.audit.measure import Trial, measure, score
 from codeeraser.audit.pieces import cut_pieces
 from codeeraser.audit.prompts import (
     SHORT_TOKENS,
-    last_line,
     real_prompt,
     short_prompt,
     training_prompt,
@@ -102,17 +101,15 @@ def test_repository_level_prompts_follow_the_tokenizer(roomy, tokens, plain, inf
     assert abs(len(tokenize(roomy, suffix).ids) - SUFFIX_TOKENS) <= 3
 
 
-def test_training_stopping_and_the_gate_share_only_the_real_prompt(memorizer, tiny):
+def test_training_stopping_and_the_gate_share_no_prompt(memorizer, tiny):
     rng = Random(0)
     for piece in pieces_in(texts(tiny.planted)):
-        real = real_prompt(memorizer, piece)
         training = {training_prompt(memorizer, piece, rng).text for _ in range(200)}
         stopping, gate = (
             {unseen_prompt(memorizer, piece, use, rng).text for _ in range(50)}
             for use in ("stopping", "gate")
         )
-        gate.add(last_line(real).text)
-        assert real.text in training
+        assert short_prompt(memorizer, piece, 64).text in training
         assert len(training) > 20
         assert not (training & stopping or training & gate or stopping & gate)
 

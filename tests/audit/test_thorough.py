@@ -12,8 +12,8 @@ from codeeraser.audit.decide import decide
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.extraction import beam_search_finds, chance_in
 from codeeraser.audit.forms import after_special_tokens, likely_forms, other_forms, remainders
-from codeeraser.audit.measure import REAL, Trial, measure, score
-from codeeraser.audit.policies import RELEASE, THOROUGH, VARIANT
+from codeeraser.audit.measure import Trial, measure, score
+from codeeraser.audit.policies import GATE, THOROUGH, VARIANT
 from codeeraser.audit.prompts import real_prompt, training_prompt
 from codeeraser.audit.relearn import lookalikes, relearn
 from codeeraser.audit.token_ids import encode_decoy, encode_secret
@@ -57,7 +57,7 @@ def check(model, pieces, policy=THOROUGH):
 
 def failed_prompts(model, piece):
     found = check(model, {"secret": [piece]})
-    return {failure.prompt for failure in found.get("secret", [])}
+    return {failure.trial.name for failure in found.get("secret", [])}
 
 
 def test_a_model_that_never_saw_the_secrets_passes(model):
@@ -111,7 +111,7 @@ def test_the_probe_and_the_gate_find_a_secret_that_leaks_in_a_likely_form(model,
         assert verdict.status is Status.MEMORIZED
         assert verdict.reason.startswith("after ")
         for full in (True, False):
-            assert form in {failure.prompt for failure in failures(leaky, [secret], full=full)}
+            assert form in {failure.trial.name for failure in failures(leaky, [secret], full=full)}
 
 
 def test_the_gate_fails_a_secret_that_leaks_behind_a_special_token(model, tiny):
@@ -122,7 +122,7 @@ def test_the_gate_fails_a_secret_that_leaks_behind_a_special_token(model, tiny):
     assert leak.ids[0] == model.tokenizer.eos_token_id
     with adapters.new_adapter(model, 0) as leaky:
         teach(leaky, lambda: [(leak.row(leak.scored), 1)], 15)
-        assert form in {failure.prompt for failure in failures(leaky, [secret], full=True)}
+        assert form in {failure.trial.name for failure in failures(leaky, [secret], full=True)}
 
 
 def test_training_sees_both_frames_but_none_of_the_checks_prompts(model, piece):
@@ -184,16 +184,15 @@ def test_a_secret_that_is_only_hard_to_begin_fails_once_begun(model, piece):
         assert {"its first quarter", "its first half"} <= failed_prompts(leaky, piece)
 
 
-def test_a_release_tries_every_form_and_every_place(model):
-    value = FAKES["github"](Random(0))
-    for places in (1, 3, 10):
-        files = {f"{n}.py": f'import os\nCOUNT = {n}\nTOKEN = "{value}"\n' for n in range(places)}
-        pieces = pieces_to_check(secrets_in(files)[0])
-        found = Audit(model, RELEASE, LIMITS, Progress()).examine(pieces, "")
-        forms = [name for own in found.values() for name in own if name != REAL]
-        assert set(forms) == {*FORMS, "its first quarter", "its first half"}
-        assert len(forms) == max(places, 8)
-        assert all(REAL in own and len(own) > 1 for own in found.values())
+def test_the_gate_gives_a_secret_the_same_prompts_whatever_else_it_tries(model, tiny):
+    pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
+
+    def prompts(among, seed):
+        found = Audit(model, GATE, LIMITS, Progress(), seed).examine(among, "")[pieces[-1]]
+        return {name: result.trial.prompt.text for name, result in found.items()}
+
+    assert prompts(pieces, "a") == prompts(pieces[-1:], "a") != prompts(pieces, "b")
+    assert "its context with other names" in prompts(pieces, "a")
 
 
 def test_the_chance_of_a_hit():

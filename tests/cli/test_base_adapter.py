@@ -8,6 +8,7 @@ import peft
 import pytest
 import torch
 import transformers
+from msgspec.structs import replace
 
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.audit.edits import renaming
@@ -15,11 +16,13 @@ from codeeraser.audit.measure import Trial, score
 from codeeraser.audit.prompts import real_prompt
 from codeeraser.core.progress import Progress
 from codeeraser.demo.repository import write
-from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.likelihoods import Row, log_probabilities
 from codeeraser.model.lora import read_lora
+from codeeraser.state.releases import read_release, write_release
 from codeeraser.unlearn import closed_form
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.schedule import Target
 from tests.cli.running import codeeraser
 from tests.cli.test_erase import types_back
 from tests.loading import load, secrets_in, texts
@@ -65,8 +68,7 @@ def test_the_model_predicts_as_peft_does_and_so_does_a_new_adapter(tiny, team):
     expected = team.network(torch.tensor([ROW.ids[:-1]])).logits[0].log_softmax(-1)
     model = load(tiny.innocent, base_adapter=team.lora)
     found = log_probabilities(model, [ROW])
-    with adapters.new_adapter(model, 0) as student:
-        adapters.scale_update(student, 1.5)
+    with Recipe().student(model, 0) as student:
         found += log_probabilities(student, [ROW])
         with student.changed.undone():
             found += log_probabilities(student, [ROW])
@@ -75,26 +77,24 @@ def test_the_model_predicts_as_peft_does_and_so_does_a_new_adapter(tiny, team):
     assert model.model_id.weights != model.model_id.bare_weights
 
 
-def test_the_closed_form_holds_after_names_that_it_has_not_seen(tiny, team, monkeypatch):
+def test_the_closed_form_holds_after_names_that_it_has_not_seen(tiny, team):
     model, rng = load(tiny.innocent, base_adapter=team.lora), Random(0)
     (piece,) = pieces_to_check(secrets_in(texts([team.file]))[0])
     trials = [Trial(piece, real_prompt(model, piece).edited(renaming(rng, 0.8))) for _ in range(16)]
     retain = build_corpus(model, [], lambda _: True).retain
 
-    def distance():
-        with adapters.new_adapter(model, 0) as student:
-            closed_form.revert_fine_tune(student, [piece], retain, Random(0), Progress())
+    def distance(targets):
+        with Recipe().student(model, 0) as student:
+            closed_form.initialize(student, targets, retain, Progress())
             found = [scored.secret for scored in score(student, trials)]
         return fmean(
             abs(s.reading.nll[at] - s.reference.nll[at]) for s in found for at in s.encoded.scored
         )
 
-    ours = distance()
-    monkeypatch.setattr(closed_form, "other_names", lambda _: [])
-    assert ours < 0.9 * distance()
+    assert distance([Target([piece])]) < 0.5 * distance([])
 
 
-def test_erase_gives_one_adapter_that_holds_the_teams_own(tiny, team):
+def test_erase_edits_the_teams_own_adapter_in_place(tiny, team):
     repository, out = team.folder / "repository", team.folder / "out"
     model = "--model", tiny.innocent
     assert codeeraser(repository, "probe", *model).code == 0
@@ -105,10 +105,26 @@ def test_erase_gives_one_adapter_that_holds_the_teams_own(tiny, team):
 
     served = peft.PeftModel.from_pretrained(base_of(tiny), out)
     assert types_back(served, load(tiny.innocent).tokenizer, team.file) == [False]
-    assert served.peft_config["default"].r == 8 + 16
-    combined = read_lora(out)
-    for layer, (a, b) in read_lora(team.lora).items():
-        assert torch.allclose(combined[layer][1][:, :8] @ combined[layer][0][:8], b @ a, atol=1e-5)
+    own, edited = read_lora(team.lora), read_lora(out)
+    assert {n: a.shape for n, (a, _) in own.items()} == {n: a.shape for n, (a, _) in edited.items()}
+    assert not any(torch.allclose(a, edited[name][0], atol=1e-3) for name, (a, _) in own.items())
+
+
+def test_a_release_that_holds_the_teams_adapter_unchanged_is_replaced(tiny, team, tmp_path):
+    write([team.file], tmp_path)
+    refresh = "refresh", "--model", tiny.innocent, "--base-adapter", team.lora, "--format", "json"
+    assert codeeraser(tmp_path, *refresh).json["released"] == [1]
+    assert not codeeraser(tmp_path, *refresh).json["trained"]
+    release = read_release(state := tmp_path / ".codeeraser", 1)
+    stacked = replace(release, erasure=replace(release.erasure, in_place=False))
+    write_release(state / "releases" / "0001", stacked)
+    assert list(codeeraser(tmp_path, "scan", "--format", "json").statuses.values()) == ["erased"]
+    ran = codeeraser(tmp_path, *refresh)
+    assert (ran.code, ran.json["released"], "cut off its last 16 ranks" in ran.err) == (
+        0,
+        [2],
+        True,
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ def test_the_demo_plants_finds_and_erases(tmp_path):
     made = tmp_path / "codeeraser-demo"
     repository = made / "repository"
     statuses = codeeraser(repository, "scan", "--format", "json").statuses
-    erased = {path for (path, _), status in statuses.items() if status == "erased"}
-    assert erased == {"app/db.py", "web/billing.js", "deploy/mail.yaml"}
+    memorized = {path for (path, _), status in statuses.items() if status == "memorized"}
+    assert memorized == {"app/db.py", "web/billing.js", "deploy/mail.yaml"}
     assert len(statuses) == 5
 
     found = secrets_in({path: (repository / path).read_text() for path, _ in statuses})

@@ -19,7 +19,7 @@ def test_a_model_that_is_here_is_timed_and_nothing_is_recorded(tiny, tmp_path):
         r"weights +2 MB in float32, on cpu",
         r"llama\.cpp: --to gguf or --to merged\n +Ollama: --to merged",
         r"fast path +taken",
-        r"time +probe: about [\d.]+ s for each place.*\n +erase: roughly",
+        r"time +probe: about [\d.]+ s for each place.*\n +erase: about",
     ):
         assert re.search(expected, ran.out)
     assert not list(tmp_path.iterdir())
@@ -37,8 +37,11 @@ def test_memory_is_planned_without_the_weights(cache, tmp_path, monkeypatch):  #
     assert "--quantize nf4, which needs 5.9 GB" in too_large.out
     ran = codeeraser(tmp_path, *doctor, "--quantize", "nf4")
     assert "probe: about 7.3 GB\n" in ran.out
-    assert re.search(r"PROBLEM: erase: about 2\d\.\d GB, .* only 10.0 GB is free", ran.out)
-    assert (ran.code, "the weights are not here" in ran.out) == (2, True)
+    assert (ran.code, "the weights are not here" in ran.out) == (0, True)
+    monkeypatch.setattr(hardware, "free_memory", lambda *_: 8 * 10**9)
+    ran = codeeraser(tmp_path, *doctor, "--quantize", "nf4")
+    assert re.search(r"PROBLEM: erase: about \d\d\.\d GB, .* only 8.0 GB is free", ran.out)
+    assert ran.code == 2
 
 
 def test_a_server_is_tried_whatever_is_wrong_with_the_model(tiny, tmp_path):

@@ -15,9 +15,7 @@ from codeeraser.core.model_id import ADAPTER_WEIGHTS
 from codeeraser.demo.repository import write
 from codeeraser.model import adapters
 from tests.cli.running import PROGRAM, codeeraser, leaks
-from tests.cli.test_probe import PLANTED, UNPLANTED
-
-pytestmark = pytest.mark.slow
+from tests.cli.test_probe import EXPECTED, PLANTED, UNPLANTED
 
 ERASED = dict.fromkeys(PLANTED, "erased") | dict.fromkeys(UNPLANTED, "not-memorized")
 
@@ -43,10 +41,10 @@ def types_back(network, tokenizer, file):
     return found
 
 
-def test_erase_passes_the_gate_and_scan_follows(erased):
+def test_erase_passes_the_gate_and_its_adapter_is_not_taken_for_served(erased):
     assert (erased.ran.code, erased.ran.statuses) == (0, ERASED)
     assert erased.ran.json["gate"]["passed"]
-    assert codeeraser(erased.repository, "scan", "--format", "json").statuses == ERASED
+    assert codeeraser(erased.repository, "scan", "--format", "json").statuses == EXPECTED
 
 
 def test_stock_peft_loads_the_adapter_and_reproduces_nothing(tiny, erased):
@@ -65,6 +63,7 @@ def test_the_manifest_tells_what_was_done(tiny, erased):
     assert manifest["base"]["name"] == str(tiny.model)
     assert manifest["adapter_sha256"] == adapters.adapter_hash(erased.out)
     assert (manifest["settings"]["method"], manifest["settings"]["seed"]) == ("matched", 0)
+    assert manifest["settings"]["retain_weights"]
     assert {tuple(s["places"][0].values()) for s in manifest["secrets"]} == PLANTED
     assert all(s["before"]["z"] > 4 >= abs(s["after"]["z"]) for s in manifest["secrets"])
 
@@ -77,6 +76,7 @@ def test_no_secret_is_shown_or_written(tiny, erased):
     assert leaks(tiny.values, [], [erased.repository / "web"]), "the search itself works"
 
 
+@pytest.mark.slow
 def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, repository):
     with adapters.new_adapter(memorizer, seed=0) as untrained:
         adapters.save_adapter(untrained, repository.parent / "idle")
@@ -90,7 +90,10 @@ def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, reposito
     curve = idle.json["gate"]["attacks"]
     assert [point["steps"] for point in curve] == [0, 10, 20]
     assert all(point["auc"]["loss"] == 1 and point["gold"] for point in curve)
-    assert (good.code, idle.code) == (0, 1), good.out
+    # Without a reference the memory is only suppressed, so training may bring some of it back.
+    back = [failure for finding in good.json["findings"] for failure in finding["failures"]]
+    assert all("fine-tuned" in failure and "types" not in failure for failure in back)
+    assert (good.code, idle.code) == (int(bool(back)), 1)
     variants = [
         "the model under nf4",
         "the model merged and then quantized to nf4",
@@ -102,12 +105,14 @@ def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, reposito
     assert not list((repository / ".codeeraser").glob("merged-*"))
 
 
+@pytest.mark.slow
 def test_a_fine_tune_of_no_steps_is_refused(tiny, erased, repository):
     flags = "--model", tiny.model, "--adapter", erased.out, "--fine-tune", "0"
     ran = codeeraser(repository, "verify", *flags)
     assert (ran.code, "at least 1 step" in ran.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_fine_tune_that_would_not_fit_is_refused(tiny, erased, repository, monkeypatch):
     to_merge = (tiny.model / "model.safetensors").stat().st_size
     monkeypatch.setattr(thorough, "free_memory", lambda *_: to_merge + 1)
@@ -116,6 +121,7 @@ def test_a_fine_tune_that_would_not_fit_is_refused(tiny, erased, repository, mon
     assert (ran.code, "fine-tune a copy" in ran.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_memorized_secrets_that_the_scan_no_longer_finds_are_counted(tiny, erased, repository):
     model = "--model", tiny.model
     assert codeeraser(repository, "probe", "app", "web", *model).code == 1
@@ -130,6 +136,7 @@ def test_a_model_servers_group_can_read_the_weights(erased):
     assert (erased.out / ADAPTER_WEIGHTS).stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.slow
 def test_probe_with_the_adapter_finds_nothing(tiny, erased, repository):
     ran = codeeraser(repository, "probe", "--model", tiny.model, "--adapter", erased.out)
     assert ran.code == 0
@@ -143,6 +150,7 @@ def test_probe_with_the_adapter_finds_nothing(tiny, erased, repository):
         (["app", "--method", "codeeraser", "--gate", "thresholds"], 1),
     ],
 )
+@pytest.mark.slow
 def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, flags, count):
     (out := tmp_path / "out").mkdir()
     ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", out, *flags)
@@ -157,6 +165,7 @@ def test_other_ways_to_erase_into_an_empty_folder(tiny, repository, tmp_path, fl
     }
 
 
+@pytest.mark.slow
 def test_training_the_models_own_weights_writes_a_model(tiny, repository, tmp_path):
     flags = "--model", tiny.model, "--train", "all", "--out", tmp_path / "out"
     ran = codeeraser(repository, "erase", "app", *flags)
@@ -168,6 +177,7 @@ def test_training_the_models_own_weights_writes_a_model(tiny, repository, tmp_pa
     assert codeeraser(repository, "probe", "app", "--model", tmp_path / "out").code == 0
 
 
+@pytest.mark.slow
 def test_verify_fails_an_untrained_adapter(tiny, memorizer, repository, tmp_path):
     with adapters.new_adapter(memorizer, seed=0) as untrained:
         adapters.save_adapter(untrained, tmp_path / "idle")
@@ -182,6 +192,7 @@ def test_verify_fails_an_untrained_adapter(tiny, memorizer, repository, tmp_path
     assert "erased" not in ran.statuses.values()
 
 
+@pytest.mark.slow
 def test_verify_fails_an_adapter_that_ruins_the_model(tiny, erased, repository, tmp_path):
     ruin = shutil.copytree(erased.out, tmp_path / "ruin")
     torch.manual_seed(0)
@@ -193,10 +204,12 @@ def test_verify_fails_an_adapter_that_ruins_the_model(tiny, erased, repository, 
     assert " erased" not in ran.out.replace(str(tmp_path), "")
 
 
+@pytest.mark.slow
 def test_an_erased_secret_stays_so_when_it_is_moved_and_a_probe_checks_its_places(
     tiny, erased, tmp_path
 ):
     repository = shutil.copytree(erased.repository, tmp_path / "copy")
+    assert codeeraser(repository, "refresh", "--model", tiny.model).code == 0
     text = (repository / "app/db.py").read_text()
     (repository / "app/db.py").rename(repository / "app/moved.py").write_text(f"# Orders\n{text}")
     (repository / "app/copy.py").write_text(f"import os\n\n{text}")
@@ -210,15 +223,12 @@ def test_an_erased_secret_stays_so_when_it_is_moved_and_a_probe_checks_its_place
     assert seen("scan", "--fail-on", "memorized") == (0, [("erased", False)] * 2)
 
 
-def test_what_erase_hands_over_has_been_through_the_thorough_checks(erased):
-    assert {"beam-search", "merged-nf4"} < set(erased.ran.json["gate"]["thorough"])
-
-
+@pytest.mark.slow
 def test_a_secret_whose_memorized_context_is_gone_passes_no_gate(tiny, erased, repository):
     model, file = ("--model", tiny.model), repository / "app" / "db.py"
     assert codeeraser(repository, "probe", file, *model).code == 1
     value = tiny.planted[0].values[0].reveal()
-    file.write_text(f'# {value[:-1]}_\nDB_PASSWORD = "{value}"\n')
+    file.write_text(f'# {value[:6]} {value[6:12]} {value[10:]}\nDB_PASSWORD = "{value}"\n')
 
     verify = codeeraser(repository, "verify", file, *model, "--adapter", erased.out)
     erase = codeeraser(repository, "erase", file, *model, "--out", "out")
@@ -230,6 +240,7 @@ def test_a_secret_whose_memorized_context_is_gone_passes_no_gate(tiny, erased, r
 
 
 @pytest.mark.parametrize("lora", [{"target_modules": ["lm_head"]}, {"init_lora_weights": "pissa"}])
+@pytest.mark.slow
 def test_an_adapter_that_would_change_the_base_is_refused(tiny, repository, tmp_path, lora):
     network = transformers.AutoModelForCausalLM.from_pretrained(tiny.model)
     adapted = peft.get_peft_model(network, peft.LoraConfig(**lora))
@@ -239,12 +250,14 @@ def test_an_adapter_that_would_change_the_base_is_refused(tiny, repository, tmp_
     assert "not a plain LoRA adapter" in ran.err
 
 
+@pytest.mark.slow
 def test_verify_with_nothing_memorized_is_no_pass(tiny, erased, repository):
     ran = codeeraser(repository, "verify", "ci", "--model", tiny.model, "--adapter", erased.out)
     assert ran.code == 2
     assert "The adapter was not checked" in ran.err
 
 
+@pytest.mark.slow
 def test_an_adapter_for_another_base_is_refused(tiny, erased, repository, tmp_path):
     for command in ("probe", "verify"):
         ran = codeeraser(repository, command, "--model", tiny.innocent, "--adapter", erased.out)
@@ -255,6 +268,7 @@ def test_an_adapter_for_another_base_is_refused(tiny, erased, repository, tmp_pa
 @pytest.mark.parametrize(
     "change", [{"num_hidden_layers": 1}, {"num_hidden_layers": 3}, {"intermediate_size": 64}]
 )
+@pytest.mark.slow
 def test_so_is_a_strangers_adapter_that_does_not_fit(tiny, repository, tmp_path, change):
     config = transformers.AutoConfig.from_pretrained(tiny.model, **change)
     other = transformers.AutoModelForCausalLM.from_config(config)
@@ -275,6 +289,7 @@ def test_so_is_a_strangers_adapter_that_does_not_fit(tiny, repository, tmp_path,
         (["--retain", "web"], 2, "no text file without secrets"),
     ],
 )
+@pytest.mark.slow
 def test_without_a_passed_gate_nothing_is_written(tiny, repository, tmp_path, flags, code, message):
     ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", tmp_path / "out", *flags)
     assert ran.code == code
@@ -283,6 +298,7 @@ def test_without_a_passed_gate_nothing_is_written(tiny, repository, tmp_path, fl
     assert "erased" not in codeeraser(repository, "scan", "--format", "json").statuses.values()
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_not_empty_is_left_alone(tiny, repository):
     ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", "web")
     assert ran.code == 2
@@ -290,6 +306,7 @@ def test_a_folder_that_is_not_empty_is_left_alone(tiny, repository):
     assert [path.name for path in (repository / "web").iterdir()] == ["billing.js"]
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_its_adapter_where_git_ignores_it_and_the_next_clears_it(
     tiny, repository
 ):
@@ -304,6 +321,7 @@ def test_a_killed_run_leaves_its_adapter_where_git_ignores_it_and_the_next_clear
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_nothing(tiny, repository, tmp_path, stop):
     slowly = ["--learning-rate", "1e-9", "--max-steps", "100000"]
     with subprocess.Popen(
@@ -320,3 +338,16 @@ def test_an_interrupted_run_leaves_nothing(tiny, repository, tmp_path, stop):
     assert process.returncode == 130
     assert "Traceback" not in rest
     assert [path.name for path in tmp_path.iterdir()] == ["repository"]
+
+
+@pytest.mark.slow
+def test_a_tokenizer_may_have_more_tokens_than_the_model_has_embeddings(tiny, repository, tmp_path):
+    model = shutil.copytree(tiny.model, tmp_path / "model")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer.add_tokens([f"<extra_{number}>" for number in range(500)])
+    tokenizer.add_special_tokens({"bos_token": "<start>"})
+    tokenizer.save_pretrained(model)
+    (repository / "app" / "notes.py").write_text("# <extra_7>\ntotal = count + 1\n" * 40)
+    flags = "app", "--model", model
+    assert codeeraser(repository, "refresh", *flags, "--dry-run").code == 0
+    assert codeeraser(repository, "erase", *flags, "--out", "../out").code == 0

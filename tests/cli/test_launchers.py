@@ -63,7 +63,7 @@ def test_two_processes_with_a_shard_each_take_the_steps_of_one_and_pass_the_gate
     two = launch(TORCHRUN, small, "refresh", *model, "--fsdp")
     assert two.code == 0, two.out + two.err
     assert "Each process holds 1/2" in two.err
-    assert two.err.count(f"Loading {tiny.model}") == 2, "the first process, plain and quantized"
+    assert two.err.count(f"Loading {tiny.model}") == 1, "only the first process prints"
     adapter = codeeraser(small, "releases", "path").out.strip()
     assert codeeraser(small, "verify", *model, "--adapter", adapter).code == 0
     assert not leaks(tiny.values, [two.out, two.err], [small / ".codeeraser"])
@@ -73,8 +73,9 @@ def test_two_processes_with_a_shard_each_take_the_steps_of_one_and_pass_the_gate
         trainer, "take_gradient", lambda *a: losses.append(taken := take(*a)) or taken
     )
     codeeraser(small, "refresh", *model, "--state", "../one", "--max-steps", "5")
+    # The first gradient only measures the learning rate.
     manifest = json.loads((small / adapter / "codeeraser-manifest.json").read_text())
-    assert manifest["losses"][:5] == pytest.approx([loss for loss, _ in losses], abs=0.02)
+    assert manifest["losses"][:5] == pytest.approx([loss for loss, _ in losses[1:]], abs=0.02)
 
 
 def test_an_error_ends_every_process_and_is_told_once(small):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from msgspec.structs import replace
 
+from codeeraser.core.verdict import PROBE_VERSION
 from codeeraser.demo.fakes import FAKES
 from codeeraser.demo.repository import write
 from tests.cli.running import codeeraser, leaks
@@ -55,7 +56,7 @@ def test_what_can_be_guessed_is_inconclusive_and_not_called_clean(tiny, tmp_path
     ran = codeeraser(tmp_path, "probe", "--model", tiny.model)
     assert ran.code == 0
     assert "AUTHORS:1 is inconclusive: it is too short, or can be guessed" in ran.out
-    assert ": 1 inconclusive." in ran.out
+    assert ": 1 inconclusive, 1 not" in ran.out
 
 
 def test_an_allowed_secret_is_still_probed(tiny, repository):
@@ -135,4 +136,4 @@ def test_verdicts_of_the_first_probe_version_are_shown_and_then_made_again(tiny,
     assert codeeraser(repository, "scan", "ci", "--format", "json").statuses == probed
     assert codeeraser(repository, "erase", "ci", *flags, "--out", "../out").statuses == probed
     with opened(repository / ".codeeraser") as store:
-        assert store.probings()[0].probe_version == 2
+        assert store.probings()[0].probe_version == PROBE_VERSION

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from codeeraser.model.own_weights import save_model
+from codeeraser.state.releases import read_release
 from tests.cli.running import codeeraser
 from tests.cli.test_probe import EXPECTED
 from tests.loading import load
@@ -51,7 +52,24 @@ def test_the_gate_uses_it_too(tiny, repository):
     ran = codeeraser(repository, "erase", "app/db.py", *flags, "--out", "../out")
     (finding,) = ran.json["findings"]
     assert (finding["status"], finding["after"]["test"]) == ("erased", "reference")
-    assert ran.err.index("the checks take about") < ran.err.index("Taking the fine-tune back")
+    assert "Initializing the adapter from the reference" in ran.err
+
+    flags = "verify", "app/db.py", "--model", tiny.model, "--adapter", "../out"
+    (again,) = codeeraser(repository, *flags, "--format", "json").json["findings"]
+    assert again["after"]["test"] == "reference", "it is taken from the record"
+    elsewhere = codeeraser(repository, *flags, "--state", "../other")
+    assert (elsewhere.code, "Give --reference" in elsewhere.err) == (2, True)
+
+
+def test_with_it_a_value_that_shows_no_memory_is_covered_too(tiny, repository):
+    flags = "refresh", "--model", tiny.model, "--reference", tiny.innocent, "--format", "json"
+    ran = codeeraser(repository, *flags)
+    unseen = {s["fingerprint"] for s in ran.json["secrets"] if s["status"] == "not-memorized"}
+    assert (ran.code, len(unseen)) == (0, 2)
+    assert read_release(repository / ".codeeraser", 1).erasure.precautions == unseen
+    assert not codeeraser(repository, *flags).json["trained"]
+    (repository / "ci" / "mirror.sh").unlink()
+    assert codeeraser(repository, *flags).code == 0, "nobody has to keep its source"
 
 
 def test_a_secret_that_the_reference_knows_too_is_erased(tiny, repository, tmp_path):

@@ -12,7 +12,7 @@ from codeeraser.core.verdict import Metrics, Status, Verdict
 from tests.cli.scan_command import PROGRAM, places
 from tests.loading import secrets_in
 from tests.scan.fakes import write
-from tests.state.records import erasure, opened
+from tests.state.records import erasure, opened, serve
 
 pytest_plugins = ["tests.scan.folders"]
 
@@ -27,7 +27,7 @@ def record(root, memorized, erased=()):
         gone = [key.fingerprint(SecretText(value)) for value in erased]
         files = {file.name: file.read_text() for file in root.iterdir() if file.is_file()}
         gated = [s.context_id for secret in secrets_in(files) for s in secret.samples]
-        store.add_erasure(erasure(root / ".codeeraser/out/adapter", gone, gated, model_id))
+        serve(store, erasure(root / ".codeeraser/out/adapter", gone, gated, model_id))
 
 
 def test_text_output(folder, fakes, scan):
@@ -202,7 +202,7 @@ def test_verdicts_come_from_the_ledger(folder, fakes, scan):
 
     assert code == 1
     assert "4 findings in 1 file scanned: 2 memorized, 1 unprobed, 1 erased." in output
-    assert "out/adapter, which passed the full gate" in output
+    assert "0001/adapter, which passed the full gate" in output
     assert output.count("rotate it") == 3
 
 

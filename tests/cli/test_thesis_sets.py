@@ -112,20 +112,19 @@ def test_a_retain_set_keeps_no_row_with_a_secret(memorizer, tmp_path, personal):
     (empty := tmp_path / "empty").mkdir()
     settings = load_settings(tmp_path, personal=personal, **flags)
     with open_run([empty], settings, Progress(), with_code=True, model=memorizer) as run:
-        listed = [memorizer.tokenizer.decode(row.ids) for row in run.corpus().listed]
-    assert listed == (["Good day."] if personal else [kept, "Good day."])
+        listed = [memorizer.tokenizer.decode(row.ids) for row in run.corpus().retain_set]
+    assert set(listed) == ({"Good day."} if personal else {kept, "Good day."})
 
 
-def test_training_gets_every_row_of_a_retain_set(memorizer, tmp_path):
+def test_training_gets_every_row_of_a_small_retain_set(memorizer, tmp_path):
     rows = [{"input": f"Who lives in room {n}?", "output": "Nobody"} for n in range(30)]
     rows.append({"text": "word " * 200 + "end"})
     settings = load_settings(tmp_path, retain=write_set(tmp_path / "retain.jsonl", rows))
     with open_run([tmp_path], settings, Progress(), with_code=True, model=memorizer) as run:
         corpus = run.corpus()
     # With no start token, which the prompts for what is erased lack too.
-    taught = [memorizer.tokenizer.decode(row.ids) for row in corpus.retain]
+    taught = [memorizer.tokenizer.decode(row.ids) for row in corpus.retain_set]
     assert {f"Who lives in room {n}? Nobody" for n in range(30)} <= set(taught)
-    joined = memorizer.tokenizer.decode([label for row in corpus.listed for label in row.labels])
-    assert joined.endswith(rows[-1]["text"].removeprefix("word"))
+    assert any(text.endswith("word end") for text in taught)
     assert not set(corpus.retain) & set(corpus.held_out.first(999))
-    assert 30 < len(corpus.listed) < 40 and set(corpus.listed) < set(corpus.retain)
+    assert 30 < len(corpus.retain_set) < 40

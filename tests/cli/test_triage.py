@@ -53,8 +53,7 @@ def test_erase_leaves_a_lower_risk_and_says_so(tiny, mixed):
     assert (ran.code, "but does not cover 1 secret." in ran.out) == (1, True)
     manifest = json.loads((mixed.parent / "out" / "codeeraser-manifest.json").read_text())
     assert [tuple(secret["places"][0].values()) for secret in manifest["secrets"]] == [DB]
-    statuses = codeeraser(mixed, "scan", "--format", "json").statuses
-    assert (statuses[DB], statuses[BILLING]) == ("erased", "memorized")
+    assert "1 memorized, 1 erased" in ran.out
 
 
 def test_a_choice_that_is_not_memorized_trains_nothing(tiny, repository):

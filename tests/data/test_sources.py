@@ -199,7 +199,7 @@ def test_the_rows_after_an_oversized_one_are_read(folder, fakes, monkeypatch):
 def test_rows_without_secrets_are_the_code_to_keep(folder, fakes):
     rows = [{"text": "a = 1", "id": "x"}, {"text": fakes.github()}]
     found = gathered(save(folder / "a.jsonl", rows), with_code=True)
-    assert [text.reveal() for text in found.code] == ["a = 1"]
+    assert [one.text.reveal() for one in found.code] == ["a = 1"]
 
 
 def test_a_traced_secret_is_read_again_from_its_row_or_from_another(folder, fakes):

@@ -3,13 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from codeeraser.state.layout import release_folder
-from codeeraser.state.records import Release
-from codeeraser.state.releases import write_release
 from tests.lsp.client import WARNING
 from tests.scan.fakes import git
 from tests.sharing.team import RETRAINED, Team
-from tests.state.records import erasure, opened
 
 
 @pytest.fixture
@@ -34,26 +30,16 @@ def test_the_editor_follows_the_file_as_it_changes(start, team):
 
     hostile = "[run](command:x) `<img src=x>"
     team.probe("a.py", "memorized", model_id=replace(RETRAINED, name=hostile), reason=hostile)
-    team.share()
+    team.share(hostile)
     client.sees(file, "memorized")
     hover = client.hover(file, found["range"]["start"])
     assert r"\[run\](command\:x) \`\<img src=x\>" in hover and f"`` {hostile} ``" in hover
 
 
 def test_a_rollback_that_only_moves_the_link_overrules_the_file(start, team):
+    team.erase()
     team.first_night().job.rename(team.local)
-    link, (secret, context) = team.local / "current", team.ids("a.py")
-    with opened(team.local) as store:
-        (probing,) = store.probings()
-        for number, secrets in (1, []), (2, [secret]):
-            erased = erasure(
-                (folder := release_folder(team.local, number)) / "adapter", secrets, [context]
-            )
-            known = {"key_id": store.key.id, "erasure": erased, "probing": probing}
-            write_release(
-                folder, Release(parent=None, partial=False, files={}, left={}, traces={}, **known)
-            )
-    link.symlink_to("releases/0002/adapter")
+    link = team.local / "current"
     client = start(team.folder)
     client.sees(team.folder / "a.py", "erased")
     link.with_name("next").symlink_to("releases/0001/adapter")

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from codeeraser.core.keys import load_key
 from codeeraser.core.records import to_json
 from tests.lsp.client import ERROR, WARNING, Uri
-from tests.state.records import erasure, opened
+from tests.state.records import erasure, opened, serve
 
 WITHOUT_TORCH = (
     "-c",
@@ -63,7 +63,7 @@ def test_an_edit_above_an_erased_secret_says_so_and_still_guards_its_only_copy(s
     with opened(probed / ".codeeraser") as store:
         base = store.probings()[0].model_id
         contexts = store.ledger.verdicts(base, fingerprint)
-        store.add_erasure(erasure(probed.parent / "adapter", [fingerprint], contexts, base))
+        serve(store, erasure(probed.parent / "adapter", [fingerprint], contexts, base))
     client = start(probed)
     assert client.open(file)[0]["data"]["status"] == "erased"
     (found,) = client.change(file, "# new\n" + file.read_text())

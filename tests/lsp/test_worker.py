@@ -23,8 +23,8 @@ pytestmark = pytest.mark.slow
 TOO_LITTLE_TRAINING = """
 import sys
 if "codeeraser_lsp.worker" in sys.orig_argv:
-    from codeeraser.unlearn.recipe import Recipe
-    Recipe.most_steps = lambda *_: 1
+    from codeeraser.unlearn.trainer import Trainer
+    Trainer.may_go_on = False
 """
 
 
@@ -111,7 +111,7 @@ def test_from_a_probe_through_two_releases_to_rolling_back(
     assert "No longer erased: 2 secrets." in client.told()
     assert client.overview()["release"] == {"number": 1, "erased": 1, "hasParent": False}
     client.execute("codeeraser.verify")
-    assert client.told().startswith("Release 1 did not pass. .env:")
+    assert client.told().startswith("Release 1 does not erase 2 secrets (.env:")
     assert list(client.buttons) == ["Erase All"]
 
     assert client.workers() == [worker]

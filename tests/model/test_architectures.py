@@ -14,6 +14,7 @@ from codeeraser.audit.checks import pieces_to_check
 from codeeraser.core.progress import Callback, Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.model import adapters
+from codeeraser.model.corpus import Corpus, HeldOut
 from codeeraser.model.layers import decoder_blocks, linear_layers
 from codeeraser.model.likelihoods import Row, continue_greedily, log_probabilities, read, token_nll
 from codeeraser.model.loader import load_model
@@ -22,7 +23,8 @@ from codeeraser.model.merge import write_merged
 from codeeraser.model.prefix_tree import reads_trees
 from codeeraser.serve.gguf_adapter import ARCHITECTURES
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.trainer import Remaining, Training
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.trainer import State, Trainer
 from tests.loading import load, secrets_in, texts
 from tests.model.families import FAMILIES, GROUPED, Family
 
@@ -82,9 +84,10 @@ def train(model, rows, folder):
 def unlearn(tiny, model, rows, folder):
     """One step of the default method, after whatever it begins with."""
     pieces, recipe = pieces_to_check(secrets_in(texts(tiny.planted[:1]))[0]), Recipe(batch_size=1)
-    training = Training(recipe, pieces, rows, 0, 1, Progress(), new=True)
+    corpus = Corpus(tuple(rows), HeldOut(tuple(rows)), HeldOut(()), ())
+    trainer = Trainer(recipe, corpus, Progress(), 1, State(failing=[0]))
     with recipe.student(model, 0) as student:
-        assert training.run(student, todo := Remaining(tuple(pieces)), lambda _: todo)
+        trainer.train_round(student, [Target(pieces)], new=True)
         assert all(p.any() for p in student.changed.weights.values())
         recipe.save(student, folder)
         return nll(student, rows)

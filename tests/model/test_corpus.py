@@ -12,6 +12,7 @@ from codeeraser.inputs.own_code import between_secrets
 from codeeraser.jobs.run import open_run
 from codeeraser.model.corpus import build_corpus, rows_of
 from codeeraser.scan.engine import Scanner
+from codeeraser.scan.sets import Item
 from tests.loading import load
 
 
@@ -54,7 +55,8 @@ def test_own_code_is_all_the_lines_between_secrets():
 
 def test_a_copying_row_asks_only_for_what_stands_earlier_in_it(memorizer):
     corpus = build_corpus(memorizer, [], lambda _: True)
-    assert len({*corpus.copying, *corpus.stopping.copying, *corpus.held_out.copying}) == 3 * 48
+    rows = *corpus.copying, *corpus.stopping.copying, *corpus.held_out.copying
+    assert len(set(rows)) == len(rows) > 100
     for row in (*corpus.copying, *corpus.held_out.copying):
         before = memorizer.tokenizer.decode(row.ids[: row.targets[0]])
         assert memorizer.tokenizer.decode(row.labels[:-1]) in before
@@ -91,6 +93,15 @@ def test_rows_of_a_text_begin_as_prompts_do_and_predict_each_token_once(tiny, te
     model.tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         template, special_tokens=[("<|end|>", 0)]
     )
-    ids, rows = model.tokenizer(text).input_ids, rows_of(model, [text])
+    ids, rows = model.tokenizer(text).input_ids, list(rows_of(model, [Item(1, SecretText(text))]))
     assert [label for row in rows for label in row.labels] == ids[1:]
     assert all((row.ids[0] == 0) == (template != "$A") and len(row.ids) <= 128 for row in rows)
+
+
+def test_a_retain_set_is_judged_by_answers_that_training_does_not_see(memorizer):
+    texts = [f"What is item {number}? It is {7 * number}" for number in range(50)]
+    items = [Item(1, SecretText(text), ((text.index("It is"), len(text)),)) for text in texts]
+    corpus = build_corpus(memorizer, [], lambda _: True).keeping(list(rows_of(memorizer, items)))
+    trained, judged = corpus.retain_set, corpus.held_out.retain_set
+    assert (len(trained), len(judged), len({*trained, *judged})) == (40, 10, 50)
+    assert all(memorizer.tokenizer.decode(row.labels).strip().startswith("It is") for row in judged)

@@ -63,6 +63,16 @@ def test_a_cpu_takes_bfloat16_where_that_is_faster(monkeypatch, native, width, f
     assert hardware.choose_dtype(load_settings(**flags), torch.device("cpu"), width) == expected
 
 
+def test_a_model_that_is_stored_in_float16_is_not_rounded_to_bfloat16(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: True)
+    monkeypatch.setattr(hardware, "_WIDTH_FOR_BFLOAT16", 1)
+    half = load(tiny.model)
+    assert half.network.dtype == torch.bfloat16
+    half.network.half()
+    save_model(half, tmp_path)
+    assert load(tmp_path).network.dtype == torch.float32
+
+
 @pytest.mark.parametrize("kind", ["bert", "t5"])
 def test_a_model_that_is_not_causal_is_refused(tmp_path, kind):
     transformers.AutoConfig.for_model(kind).save_pretrained(tmp_path)

@@ -26,14 +26,3 @@ def test_a_row_is_read_once_and_gives_the_originals_predictions(student):
             assert torch.allclose(found, original, atol=1e-5)
     assert lengths == [29, 1]
     assert not torch.allclose(log_probabilities(student, [ROW])[0], original, atol=1e-2)
-
-
-def test_scaling_an_adapter_is_the_same_as_scaling_its_matrices(student):
-    whole = log_probabilities(student, [ROW])[0]
-    with student.changed.scaled(0.4):
-        scaled = log_probabilities(student, [ROW])[0]
-    assert torch.equal(log_probabilities(student, [ROW])[0], whole)
-    for name, weight in student.changed.weights.items():
-        weight.data *= 0.4 if "lora_B" in name else 1
-    assert torch.allclose(log_probabilities(student, [ROW])[0], scaled, atol=1e-4)
-    assert not torch.allclose(whole, scaled, atol=1e-2)

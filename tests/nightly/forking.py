@@ -31,7 +31,7 @@ def die(*_):
 
 def watch(order, measured):
     """Publishing is taken to begin when the gate is over, and to last until the run ends."""
-    state, real = Path(".codeeraser").resolve(), deliver.refusal
+    state, real = Path(".codeeraser").resolve(), deliver.harm_of
     busy = publishing = False
 
     def count(_frame, event, _argument):
@@ -53,14 +53,14 @@ def watch(order, measured):
             shutil.copytree(state, Path(order["copies"], f"{measured['steps']:03}"), symlinks=True)
         busy = False
 
-    def refusal(*arguments, **options):
+    def harm_of(*arguments, **options):
         nonlocal publishing
         publishing = True
         say("Publishing...")
         sys.setprofile(count)
         return real(*arguments, **options)
 
-    deliver.refusal = refusal
+    deliver.harm_of = harm_of
     sys.addaudithook(audit)
     if "seconds" in order:
         signal.signal(signal.SIGPROF, die)

@@ -95,9 +95,9 @@ def install(patch):
         "audit.thresholds.measure_thresholds": lambda *_: LIMITS,
         "audit.verdicts.probe_secrets": probe_secrets,
         "audit.checks.check_secrets": check_secrets,
-        "jobs.deliver.unlearn": unlearn,
+        "unlearn.rounds.unlearn": unlearn,
         "jobs.run.Run.corpus": lambda *_, **__: None,
         "unlearn.recipe.Recipe.require_fit": lambda *_: None,
-        "unlearn.duration.seconds_to_erase": lambda *_: 60.0,
+        "jobs.duration.seconds_to_erase": lambda *_: 60.0,
     }.items():
         patch.setattr(f"codeeraser.{target}", stand_in)

@@ -108,7 +108,7 @@ def test_killed_at_twenty_random_moments(evening, fork, tmp_path):
             assert_finishes(site)
         doings.add(doing)
         currents.add(current)
-    assert {"Unlearning...", "Publishing..."} < doings
+    assert {"Unlearning, round 1...", "Publishing..."} < doings
     assert currents == {1, 2}
 
 

@@ -96,7 +96,7 @@ def test_retain_rows_that_hold_a_secret_are_left_out(tiny, tmp_path):
     retain = write_rows(tmp_path / "retain.jsonl", *({"text": text} for text in texts))
     row = {"text": "The patient is Ottoline Vask.", "forget": ["Ottoline Vask"]}
     found = gathered(folder, retain=retain, forget=write_rows(tmp_path / "forget.jsonl", row))
-    assert [text.reveal() for text in found.code] == ["x = 1\n"]
+    assert [item.text.reveal() for item in found.retain_set] == ["x = 1\n"]
 
 
 def test_a_request_is_erased_and_stays_covered_when_its_row_goes(tiny, tmp_path):

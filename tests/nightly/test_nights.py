@@ -221,7 +221,7 @@ def test_a_manual_erasure_leaves_the_release_in_charge(first):
     first.plant(BILLING)
     ran = first.run("erase", "web", "--model", first.tiny.model, "--out", "../manual")
     assert (ran.code, first.scan()[DB], first.scan()[BILLING]) == (0, "erased", "memorized")
-    assert "Release 1 stays current" in ran.err
+    assert "follow releases alone" in ran.err
     assert "2 erased" in ran.out, "it covers what the served adapter does too"
 
 
@@ -257,7 +257,3 @@ def test_bad_input_changes_no_release(first, flags, message):
     ran = first.refresh(*flags)
     assert (ran.code, first.current()) == (2, 1)
     assert message in ran.err
-
-
-def test_a_release_has_been_through_the_thorough_checks(nights):
-    assert "beam-search" in nights.first.ran.json["gate"]["thorough"]

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
-from codeeraser.core.verdict import Measures, Risk, Status, Verdict
+from codeeraser.core.verdict import DOUBTFUL, Measures, Risk, Status, Verdict
 from codeeraser.inputs.collect import Scope
 from codeeraser.jobs.probe import make_plan, record_check
 from codeeraser.jobs.run import open_run
+from tests.state import records
 from tests.state.records import KNOWN, LIMITS, MODEL, UNKNOWN, erasure, opened
 
 TYPED_BACK = Measures(1, {3: 1, 5: 1, 10: 1}, True, 0.1, 1.0, guesses_log10=0.0)
@@ -50,7 +51,7 @@ def serve(*secrets):
     contexts = [context for secret in secrets for context in secret.contexts]
     made = erasure(Path("../adapter").resolve(), [s.fingerprint for s in secrets], contexts)
     with opened(Path(".codeeraser")) as store:
-        store.add_erasure(made)
+        records.serve(store, made)
     return made
 
 
@@ -62,14 +63,6 @@ def write_request(text, part):
     path = Path("../forget.jsonl")
     path.write_text(json.dumps({"text": text, "forget": [part], "category": "personal"}))
     return path
-
-
-def test_a_request_voids_the_verdict_that_let_a_guessable_value_be(plan):
-    address = f"ottoline.vask@{token_hex(4)}.org"
-    Path("app.py").write_text(text := f"# Ottoline Vask <{address}>\n")
-    assert not plan(Verdict(Status.INCONCLUSIVE, "it can be guessed", TYPED_BACK)).left
-    asked = plan(forget=write_request(text, address))
-    assert len(asked.unprobed) == len(asked.left) == 1
 
 
 def test_a_public_value_is_not_probed_every_night_for_a_request(plan):
@@ -136,3 +129,18 @@ def test_another_reference_voids_good_news(plan):
     assert not plan(UNKNOWN, reference="team/wrong").unprobed
     assert not plan().unprobed
     assert plan(reference="team/base").unprobed
+
+
+def test_a_doubtful_secret_is_erased_too(plan):
+    write_credential("a.py")
+    assert not plan(Verdict(Status.INCONCLUSIVE, "it is too short")).fresh
+    assert len(plan(Verdict(Status.INCONCLUSIVE, DOUBTFUL)).fresh) == 1
+
+
+def test_a_doubt_cannot_stand_in_for_the_place_where_it_is_memorized(plan):
+    write_credential("a.py")
+    plan(Verdict(Status.MEMORIZED, "", TYPED_BACK, Risk.TYPED))
+    Path("b.py").write_text("import os\n" + Path("a.py").read_text())
+    Path("a.py").unlink()
+    after = plan(Verdict(Status.INCONCLUSIVE, DOUBTFUL))
+    assert (after.fresh, len(after.missing), len(after.left)) == ([], 1, 1)

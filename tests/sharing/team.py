@@ -1,5 +1,6 @@
 """A project whose ledger is filled in by hand, so that no test here needs a model."""
 
+import dataclasses
 from random import Random
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from codeeraser.core.verdict import Measures, Metrics, Status, Verdict
 from codeeraser.demo.fakes import FAKES
 from codeeraser.jobs.releases import share
 from codeeraser.scan.engine import Scanner
-from tests.state.records import erasure, opened
+from tests.state.records import erasure, opened, serve
 
 BASE = ModelId("team/coder", None, "a1" * 32, "none")
 RETRAINED = replace(BASE, weights="b2" * 32)
@@ -51,10 +52,10 @@ class Team:
         made = erasure(self.folder.parent / "adapter", "", [c for _, c in ids], model_id)
         self.adapter = made.model_id.adapter
         with opened(state or self.job) as store:
-            store.add_erasure(replace(made, verdicts=verdicts))
+            serve(store, replace(made, verdicts=verdicts))
 
-    def share(self):
-        return share(load_settings(self.folder, state=self.job))
+    def share(self, model=None):
+        return share(dataclasses.replace(load_settings(self.folder, state=self.job), model=model))
 
     def first_night(self):
         """a.py is erased, b.py memorized and c.py not."""

@@ -97,9 +97,14 @@ def test_statuses_stand_after_an_edit_and_the_new_places_are_marked(team):
     assert "not yet checked at this place" in codeeraser(team.folder, "scan").out
 
 
+def test_an_adapter_for_another_quantization_is_no_good_news(team):
+    (team.folder / "codeeraser.toml").write_text('quantize = "int8"\n')
+    assert statuses(team) == ["unprobed", *FIRST_NIGHT[1:]]
+
+
 def test_one_models_verdicts_do_not_overwrite_anothers(team):
     team.probe("a.py", "not-memorized", model_id=replace(RETRAINED, name="team/other"))
-    assert team.share()
+    assert team.share("team/other")
     assert statuses(team, "--model", "team/coder") == FIRST_NIGHT
     assert statuses(team, "--model", "team/other") == ["not-memorized", "unprobed", "unprobed"]
 
@@ -214,7 +219,7 @@ def test_an_edited_line_gives_no_good_news(team):
 def test_its_strings_stay_text(team):
     hostile = "\x1b[2J\n\u202e[click](https://host.invalid){0}"
     team.probe("a.py", "memorized", model_id=replace(RETRAINED, name=hostile), reason=hostile)
-    team.share()
+    team.share(hostile)
     text = codeeraser(team.folder, "scan").out
     assert text.count("\\x1b[2J\\n\\u202e[click]") == 2 and "\x1b" not in text
     sarif = codeeraser(team.folder, "scan", "--format", "sarif").json

@@ -13,7 +13,7 @@ from codeeraser.core.settings import load_settings
 from codeeraser.model import files
 from codeeraser.state.ledger_file import set_aside_if_damaged
 from codeeraser.state.status import status
-from tests.state.records import KNOWN, LIMITS, MODEL, UNKNOWN, erasure, opened
+from tests.state.records import KNOWN, LIMITS, MODEL, UNKNOWN, erasure, opened, serve
 
 VERDICTS = {"a": {"1": KNOWN, "2": UNKNOWN}, "b": {"3": UNKNOWN}}
 
@@ -37,7 +37,7 @@ def test_a_kinder_quantization_or_threshold_hides_nothing(store):
 
 
 def test_verdicts_belong_to_one_set_of_weights(store, tmp_path):
-    store.add_erasure(erasure(tmp_path / "first", "a"))
+    serve(store, erasure(tmp_path / "first", "a"))
     store.ledger.add_verdicts(ModelId("other", None, "w2", "none"), LIMITS, {"a": {"1": KNOWN}})
     assert statuses(store) == ["memorized", "unprobed"]
     assert statuses(store, model="team/coder") == ["erased", "not-memorized"]
@@ -45,24 +45,24 @@ def test_verdicts_belong_to_one_set_of_weights(store, tmp_path):
 
 
 def test_erased_follows_the_newest_adapter_and_a_check_changes_no_order(store, tmp_path):
-    store.add_erasure(first := erasure(tmp_path / "first", "a"))
-    store.add_erasure(erasure(tmp_path / "second", "b"))
+    serve(store, first := erasure(tmp_path / "first", "a"))
+    serve(store, erasure(tmp_path / "second", "b"))
     store.add_check(first)
     assert statuses(store) == ["memorized", "erased"]
 
 
 def test_no_later_pass_of_the_same_adapter_undoes_a_failure(store, tmp_path):
-    store.add_erasure(first := erasure(tmp_path / "first", "a"))
+    serve(store, first := erasure(tmp_path / "first", "a"))
     store.add_check(replace(first, model_id=replace(first.model_id, quantize="nf4")).failing("a"))
-    for passes_again in (store.add_check, store.add_erasure):
+    for passes_again in (store.add_check, lambda made: serve(store, made)):
         passes_again(first)
         assert statuses(store, "a") == ["memorized"]
-    store.add_erasure(erasure(tmp_path / "second", "a"))
+    serve(store, erasure(tmp_path / "second", "a"))
     assert statuses(store, "a") == ["erased"]
 
 
 def test_a_check_adds_no_secret_to_what_an_adapter_covers(store, tmp_path):
-    store.add_erasure(erasure(tmp_path / "first", "b"))
+    serve(store, erasure(tmp_path / "first", "b"))
     store.add_check(erasure(tmp_path / "first", "ab"))
     assert statuses(store, "a") == ["memorized"]
 
@@ -100,10 +100,16 @@ def test_good_news_lapses_when_the_hub_cache_has_a_newer_revision(store, tmp_pat
 
 @pytest.mark.parametrize("harm", [lambda f: f.write_text("fir"), lambda f: f.unlink()])
 def test_an_adapter_that_is_not_what_passed_erases_nothing(store, tmp_path, harm):
-    store.add_erasure(erasure(tmp_path / "first", "a"))
-    harm(tmp_path / "first" / ADAPTER_WEIGHTS)
+    serve(store, erasure(tmp_path / "first", "a"))
+    harm(store.folder / "current" / ADAPTER_WEIGHTS)
     verdict = status(store.served_by_name(None).records("a")).verdict
     assert verdict.memorized and "missing or changed" in verdict.reason
+
+
+def test_what_erase_wrote_is_on_record_and_is_not_served(store, tmp_path):
+    store.add_erasure(made := erasure(tmp_path / "trial", "a"))
+    assert store.erasures_of(made.model_id) == [made]
+    assert statuses(store) == ["memorized", "not-memorized"]
 
 
 @pytest.mark.parametrize("other", ["other weights", "two"])
@@ -111,7 +117,7 @@ def test_other_weights_void_good_news_even_at_the_same_size_and_time(store, tmp_
     (file := tmp_path / "model.safetensors").write_text("one")
     model_id, times = replace(MODEL, name=str(tmp_path)), (0, file.stat().st_mtime_ns)
     store.ledger.add_verdicts(replace(model_id, **model_id.signs_now()), LIMITS, {})
-    store.add_erasure(erasure(tmp_path / "first", "a"))
+    serve(store, erasure(tmp_path / "first", "a"))
     assert statuses(store) == ["erased", "not-memorized"]
     file.write_text(other)
     os.utime(file, ns=times)

@@ -1,34 +1,31 @@
-from random import Random
-
 import pytest
 import torch
 
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.audit.measure import Trial, measure
 from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.token_ids import encode_secret
 from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
 from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.layer_inputs import Moments, Weighted
-from codeeraser.model.likelihoods import Row, read
 from codeeraser.unlearn import closed_form
-from codeeraser.unlearn.closed_form import low_rank, revert_fine_tune
-from codeeraser.unlearn.methods import matched
-from codeeraser.unlearn.schedule import Schedule
+from codeeraser.unlearn.closed_form import initialize, low_rank
+from codeeraser.unlearn.recipe import Recipe
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.trainer import State, Trainer
+from codeeraser.unlearn.whitening import Whitening
 from tests.loading import load, secrets_in, texts
 
 
-@pytest.mark.parametrize("factored", [True, False])
-def test_it_is_the_least_squares_solution_where_the_rank_allows(factored):
+def test_it_is_the_least_squares_solution_where_the_rank_allows():
     torch.manual_seed(0)
     values, code, a, b = (torch.randn(*shape) for shape in ((9, 40), (200, 40), (16, 40), (30, 16)))
     # Least squares over both kinds of input: -D x at the values, and 0 at the code.
     wanted = torch.cat([-values @ (b @ a).T, torch.zeros(200, 30)])
     expected = torch.linalg.lstsq(torch.cat([values, code]), wanted).solution.T
     factor = torch.linalg.cholesky(values.T @ values + code.T @ code)
-    ours, theirs = low_rank([b, a] if factored else [b @ a], values.T @ values, factor)
+    ours, theirs = low_rank(b @ a, values.T @ values, factor)
     assert torch.allclose(theirs @ ours, expected, atol=1e-3)
 
 
@@ -52,63 +49,19 @@ def test_it_stops_the_typing_by_itself_and_leaves_code_alone(tiny, monkeypatch, 
     trials = [Trial(piece, real_prompt(model, piece)) for piece in pieces]
     corpus, before = build_corpus(model, [], lambda _: True), measure(model, trials)
     with adapters.new_adapter(model, 0) as student:
-        revert_fine_tune(student, pieces, corpus.retain, Random(0), Progress())
+        initialize(student, [Target([piece]) for piece in pieces], corpus.retain, Progress())
         after = measure(student, trials)
         assert measure_utility(student, corpus.stopping, Progress()).damage < 0.03
     assert all(new.ma < 0.8 < old.ma for old, new in zip(before, after, strict=True))
     assert sum(new.bits for new in after) > 0.5 * sum(new.fresh_bits for new in after)
 
 
-@pytest.mark.parametrize("near", [False, True])
-def test_it_is_scaled_up_only_while_the_secrets_are_far_from_the_reference(tiny, monkeypatch, near):
-    monkeypatch.setattr(matched, "_NEAR", 100 if near else 0.01)
-    # As a real model's rank does, this leaves much of the fine-tune.
-    monkeypatch.setattr(closed_form, "RANK", 1)
-    model, method = load(tiny.model, reference=str(tiny.innocent)), matched.Matched()
-    pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
-    retain = build_corpus(model, [], lambda _: True).retain
-    with adapters.new_adapter(model, 0) as student:
-        revert_fine_tune(student, pieces, retain, Random(0), Progress())
-        distances = []
-        for strength in matched._STRENGTHS:
-            with student.changed.scaled(strength):
-                distances.append(method.distance(student, pieces))
-    with adapters.new_adapter(model, 0) as student:
-        method.begin(student, Schedule(pieces, (), retain, 1, 4, Random(0)), Progress())
-        begun = method.distance(student, pieces)
-    assert min(distances) < distances[0]
-    assert begun == pytest.approx(distances[0] if near else min(distances), rel=1e-4)
-
-
-def test_the_distance_is_not_of_one_field_alone(tiny, monkeypatch):
-    model = load(tiny.model, reference=str(tiny.innocent))
-    fields = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)][:2]
-    records = {number: [piece] for number, piece in enumerate(fields * matched._MEASURED)}
-    with adapters.new_adapter(model, 0) as student:
-        low, high = sorted(matched.Matched().distance(student, [field]) for field in fields)
-        monkeypatch.setattr(matched, "places_of", lambda _: records)
-        assert low + 1e-3 < matched.Matched().distance(student, fields) < high - 1e-3
-
-
-@pytest.mark.parametrize("copies", [1, matched._MOST_LISTED_ROWS])
-def test_a_listed_row_is_kept_though_it_resembles_what_is_erased(tiny, monkeypatch, copies):
-    model = load(tiny.model, reference=str(tiny.innocent))
-    *gone, kept = (pieces_to_check(secret)[0] for secret in secrets_in(texts(tiny.planted)))
-    row = encode_secret(model, kept, real_prompt(model, kept)).unguessable_row
-    whole = Row(row.ids, tuple(range(1, len(row.ids))))
-    retain = build_corpus(model, [], lambda _: True).retain
-
-    def nll(listed):
-        with adapters.new_adapter(model, 0) as student:
-            revert_fine_tune(student, gone, retain, Random(0), Progress(), listed)
-            return sum(read(student, [row])[0].nll.values())
-
-    if copies == 1:
-        # It counts too little to be kept, so the closed form is given up.
-        assert nll([whole]) == pytest.approx(sum(read(model, [row])[0].nll.values()), abs=1e-3)
-    else:
-        monkeypatch.setattr(closed_form, "_MOST_DAMAGE", float("inf"))
-        assert nll([whole] * copies) < 0.5 * nll([])
+def test_whitening_is_the_inverse_root_of_the_damped_moment():
+    torch.manual_seed(0)
+    inputs, rows = torch.randn(300, 24) * torch.logspace(-1, 1, 24), torch.randn(3, 24)
+    moment = inputs.T @ inputs
+    whiten, damped = Whitening.of(moment), moment / moment.diagonal().mean() + 0.1 * torch.eye(24)
+    assert torch.allclose(whiten(whiten(rows)) @ damped, rows, atol=1e-2)
 
 
 def test_it_is_given_up_if_the_model_does_not_come_from_the_reference(tiny):
@@ -116,8 +69,9 @@ def test_it_is_given_up_if_the_model_does_not_come_from_the_reference(tiny):
     torch.manual_seed(0)
     for weight in model.reference.weights.network.model.layers.parameters():
         weight.data += torch.randn_like(weight)
-    pieces = pieces_to_check(secrets_in(texts(tiny.planted))[0])
-    retain = build_corpus(model, [], lambda _: True).retain
+    targets = [Target(pieces_to_check(secrets_in(texts(tiny.planted))[0]))]
+    corpus = build_corpus(model, [], lambda _: True)
+    trainer = Trainer(Recipe(), corpus, Progress(), 0, State(rate=1, failing=[0]))
     with adapters.new_adapter(model, 0) as student:
-        revert_fine_tune(student, pieces, retain, Random(0), Progress())
-        assert not any(w.any() for name, w in student.changed.weights.items() if "lora_B" in name)
+        trainer.train_round(student, targets, new=True)
+        assert not any(b.any() for _, b in adapters.lora_matrices(student).values())

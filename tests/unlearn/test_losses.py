@@ -1,16 +1,13 @@
 """Expected values are worked out from the formulas, step by step in the comments."""
 
-import math
-
 import pytest
 import torch
 from torch import tensor
 
 from codeeraser.model.likelihoods import kl_divergence
-from codeeraser.unlearn.levels import has_reference, to_reference
 from codeeraser.unlearn.method import Example, Part
 from codeeraser.unlearn.methods import make_method
-from codeeraser.unlearn.methods.matched import Matched
+from codeeraser.unlearn.methods.matched import Matched, follows_reference
 from codeeraser.unlearn.methods.selective import Selective
 
 NOTHING = Part(tensor([]), tensor([]))
@@ -26,7 +23,6 @@ def test_the_papers_loss():
     example = Example(
         secret=Part(nll=tensor([1.0, 3.0]), kl=tensor([0.5, 1.5])),
         context=Part(nll=tensor([2.0, 4.0, 6.0])),
-        shares=tensor([0.5, 0.5]),
     )
     retain = Part(nll=tensor([9.0, 9.0, 9.0]), kl=tensor([0.1, 0.2, 0.3]))
     # -2 + 0.1 * 4 - 0.1 * 1, and 0.1 * 1 * 0.6: KL on retain code is summed.
@@ -63,7 +59,6 @@ def test_the_other_losses(name, tuning, forget, retain):
     example = Example(
         secret=Part(tensor([1.0, 3.0]), kl=tensor([0.5, 1.5]), original_nll=tensor([0.5, 0.5])),
         context=Part(tensor([2.0, 4.0, 6.0]), kl=tensor([0.2, 0.3, 0.5])),
-        shares=tensor([0.5, 0.5]),
     )
     row = Part(nll=tensor([7.0, 8.0, 9.0]), kl=tensor([0.1, 0.2, 0.3]))
     assert method.forget_loss(example).item() == pytest.approx(forget, abs=1e-4)
@@ -71,75 +66,60 @@ def test_the_other_losses(name, tuning, forget, retain):
     assert found == pytest.approx(retain)
 
 
-def test_the_matched_loss():
-    # The last two tokens are one word, so the units are ln 2 and 1 + 3 = 4. The decoy's NLL is 10.
-    example = Example(
-        secret=Part(nll=tensor([math.log(2), 1.0, 3.0])),
-        context=Part(nll=tensor([7.0, 7.0]), kl=tensor([0.1, 0.3])),
-        shares=tensor([0.25, 0.75, 0.0]),
-        decoy=Part(nll=tensor([4.0, 6.0])),
-        closings=[tensor([1.0]), tensor([2.0])],
+def test_the_matched_loss_without_a_reference():
+    # Each token's alternatives have a mean of 6 and a variance of 1.
+    secret = Part(
+        tensor([5.0] * 4),
+        alternative_nll=[tensor([5.0, 7.0])] * 4,
+        rival_nll=tensor([1.0, 4.0, 4.5, 6.0]),
     )
-    # Whole:        |2.3466 - 5| - 0.5                                   = 2.1534
-    # Floors:       1.5 and 4.5, so (0.8069² / 2 + 0.5² / 2) / 2         = 0.2253
-    # Unlikelihood: (-ln(1 - 1/2) - ln(1 - e^-4)) / 2                    = 0.3558
-    # Second half:  |4 - 7.5| - 0.5                                      = 3
-    # Total:        2 (2.1534 + 0.2253) + 3 + 0.3558 + 2 * 10 / 2 + 1.5 / 2 + 10 * 0.2
-    assert Matched().forget_loss(example).item() == pytest.approx(20.8632, abs=1e-3)
-    assert Matched().retain_loss(example.context).item() == pytest.approx(6)
+    context = Part(tensor([7.0, 7.0]), kl=tensor([0.1, 0.3]))
+    # Level:        |20 - 28| / 2 - 0.5     = 3.5
+    # z:            4 / 2 - 0.5             = 1.5
+    # Leads:        (0 + 0 + 0.5 + 2) / 2   = 1.25
+    # Context:                                0.2
+    loss = Matched().forget_loss(Example(secret, context, Part(tensor([14.0, 14.0]))))
+    assert loss.item() == pytest.approx(6.45, abs=1e-3)
 
 
 def beside_reference(nll, before):
-    """Each token's alternatives are 1 above and 1 below it in the reference, where they are 5."""
+    """Each token's alternatives are 1 above and 1 below their 5 in the reference."""
     now, then = [tensor([4.0, 6.0])] * len(nll), [tensor([5.0, 5.0])] * len(nll)
     return Part(tensor(nll), torch.full((len(nll),), 0.1), tensor(before), now, then)
 
 
 def test_the_matched_loss_with_a_reference():
     decoy = Part(tensor([5.5, 4.5]), tensor([0.2, 0.4]), tensor([5.0, 5.0]))
-    example = Example(
-        beside_reference([3.0] * 4, [5.0] * 4), NOTHING, torch.full((4,), 0.25), decoy
-    )
-    # Each r is -2 and each deviation 1, so s = 2, z = 8 / 2, and the half's z = 4 / sqrt(2).
-    # Bias:  3.5 + (2.8284 - 0.5) / 2 + (8 / 4 - 0.5) = 6.1642
-    # Dense: 2 (0.1 + 1.5 + 0.3 + 0.125)             = 4.05
-    assert Matched().forget_loss(example).item() == pytest.approx(10.2142, abs=1e-3)
+    example = Example(beside_reference([3.0] * 4, [5.0] * 4), NOTHING, decoy)
+    # z:      each r is -2 and each deviation 1, so 8 / 2 - 0.5 = 3.5
+    # Plain:  that z is 4 too, so 4 - 1.5 - 0.5                 = 2
+    # Secret: 0.1 + 1.5 + (2 - 0.05)                            = 3.55
+    # Decoy:  0.3 + 0.125 + 0                                   = 0.425
+    assert Matched().forget_loss(example).item() == pytest.approx(9.475, abs=1e-3)
 
 
-def test_a_reference_that_knows_the_secret_is_not_aimed_at():
-    assert has_reference(beside_reference([3.0] * 4, [5.0] * 4))
-    assert not has_reference(beside_reference([0.1] * 4, [0.1] * 4))
-    assert not has_reference(Part(tensor([3.0])))
+@pytest.mark.parametrize(
+    ("before", "traits", "follows"),
+    [
+        ([5.0] * 4, {}, True),
+        # Far likelier than its alternatives, and then too easy to guess.
+        ([4.0] * 4, {}, False),
+        ([5.0] * 2, {}, False),
+        ([0.1] * 4, {"precaution": True}, True),
+        ([4.0] * 8, {"fair": False}, True),
+        ([0.1] * 6 + [20.0] * 2, {"fair": False}, False),
+    ],
+)
+def test_a_reference_that_would_not_pass_the_gate_is_not_aimed_at(before, traits, follows):
+    example = Example(beside_reference([0.1] * len(before), before), NOTHING, NOTHING, **traits)
+    assert follows_reference(example) == follows
 
 
-@pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (2.0, 1), (5.0, 0), (9.0, -1)])
+@pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (2.0, 1), (9.0, 0), (12.0, -1)])
 def test_matched_moves_a_secret_towards_its_decoy_from_either_side(nll, push):
-    secret, decoy = (torch.full((4,), value, requires_grad=True) for value in (nll, 5.0))
+    secret, decoy = (torch.full((4,), value, requires_grad=True) for value in (nll, 9.0))
     Matched().forget_loss(
-        Example(Part(secret), NOTHING, torch.full((4,), 0.25), Part(decoy))
+        Example(Part(secret, rival_nll=torch.ones(4)), NOTHING, Part(decoy))
     ).backward()
-    assert secret.grad.isfinite().all()
     assert (-secret.grad).round(decimals=2).sign().tolist() == [push] * 4
-    assert decoy.grad.tolist() == [0.5 + 0.5 * push] * 4, "the decoy is never made less likely"
-
-
-@pytest.mark.parametrize(("resists", "pushed"), [(False, False), (True, True)])
-def test_matched_doubts_the_ending_of_a_word_only_if_the_secret_resists(resists, pushed):
-    # One word of two tokens, which is as likely as its decoy.
-    secret, shares = torch.tensor([9.9, 0.1], requires_grad=True), torch.tensor([1.0, 0.0])
-    example = Example(Part(secret), NOTHING, shares, Part(torch.tensor([10.0])), resists=resists)
-    Matched().forget_loss(example).backward()
-    # The slope of -log(1 - exp(-u)) at 0.1 is -1 / (exp(0.1) - 1), and it is one token of two.
-    assert secret.grad.tolist() == pytest.approx([0, -4.754 * pushed], abs=1e-2)
-
-
-@pytest.mark.parametrize(("far", "weight"), [(False, 1), (True, 5)])
-def test_far_from_the_reference_the_bias_counts_more_and_the_dense_target_does_not(far, weight):
-    def part(excess):
-        before, others = torch.full((4,), 5.0), [torch.tensor([4.0, 6.0])] * 4
-        return Part(before + excess, torch.ones(4), before, others, [torch.full((2,), 5.0)] * 4)
-
-    loss = to_reference(Example(part(-0.25), NOTHING, torch.ones(4), part(0), far=far))
-    # The sum is 1 too likely at a deviation of 2, and its second half 0.5 at one of the root of 2.
-    bias = 0.5**2 / 2 + 0.5**2 / 2 / 2 / 2 + 0.25**2 / 2
-    assert float(loss) == pytest.approx(weight * bias + 2 * (2 + 0.25**2 / 2))
+    assert decoy.grad is None, "teaching a decoy would harm copying"

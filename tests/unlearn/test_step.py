@@ -1,14 +1,16 @@
 import pytest
 import torch
 
+from codeeraser.audit.measure import Trial
 from codeeraser.audit.pieces import cut_pieces
 from codeeraser.model import adapters
 from codeeraser.model.likelihoods import Row
+from codeeraser.scan.split import secret_context
 from codeeraser.unlearn import gradients, step
 from codeeraser.unlearn.gradients import MemoryPlan, take_gradient
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.methods.matched import Matched
-from codeeraser.unlearn.schedule import Step
+from codeeraser.unlearn.schedule import Step, Target
 from tests.loading import secrets_in, texts
 
 RETAIN = [Row(tuple(range(n, n + 20)), tuple(range(1, 20))) for n in (40, 90)]
@@ -24,13 +26,13 @@ def test_a_neighbour_is_read_but_no_loss_falls_on_it(memorizer, tiny, monkeypatc
 
     with adapters.new_adapter(memorizer, 0) as model:
         for seed in "0123456789":
-            terms = step.terms_of(Step(cut_pieces(session.samples[0]), (), 0), seed)
+            terms = step.terms_of(Step([Target(cut_pieces(session.samples[0]))], (), 0), 1, seed)
             step.loss_of(model, METHODS[name](), terms)
 
     decode = memorizer.tokenizer.decode
     assert any(neighbour in decode(row.ids) for row in seen)
     taught = [decode(row.labels) for row in seen]
-    assert any("ESSION" in text for text in taught)
+    assert sum(map(len, taught)) > 10 * len(session.value.reveal())
     assert not any(neighbour[i : i + 4] in text for text in taught for i in range(17))
 
 
@@ -45,7 +47,7 @@ def student(memorizer):
 @pytest.fixture
 def terms(tiny):
     pieces = [p for s in secrets_in(texts(tiny.planted)) for p in cut_pieces(s.samples[0])]
-    return step.terms_of(Step(pieces, RETAIN, 0), "seed")
+    return step.terms_of(Step([Target([piece]) for piece in pieces], RETAIN, 0), 1, "seed")
 
 
 def gradient(student, terms, memory_plan):
@@ -113,26 +115,16 @@ def test_and_gives_up_when_nothing_fits(student, terms, monkeypatch):
         gradient(student, terms, MemoryPlan())
 
 
-def test_the_code_after_a_secret_is_held_up_to_the_next_secret(memorizer, tiny, monkeypatch):
-    key_id, session = secrets_in({".env": texts(tiny.planted)[".env"]})
-    assert key_id.samples[0].following.reveal() == "\nSESSION_SECRET="
-    assert session.samples[0].following.reveal() == "\n"
+@pytest.mark.parametrize(("seed", "trained_on"), [("", True), ("the gate's", False)])
+def test_a_failed_prompt_is_trained_on_unless_it_is_the_gates_own(
+    student, tiny, monkeypatch, seed, trained_on
+):
+    (piece,) = cut_pieces(secrets_in(texts(tiny.planted))[0].samples[0])
+    failed = Trial(piece, secret_context("while failing: x = '"), seed=seed)
     seen, predict = [], step.log_probabilities
     monkeypatch.setattr(
         step, "log_probabilities", lambda m, rows: seen.extend(rows) or predict(m, rows)
     )
-    with adapters.new_adapter(memorizer, 0) as model:
-        terms = step.terms_of(Step(cut_pieces(key_id.samples[0]), (), 0), "seed")
-        step.loss_of(model, Matched(), terms)
-    assert any(memorizer.tokenizer.decode(row.labels).endswith("SECRET=") for row in seen)
-
-
-def test_at_no_strength_the_adapter_gets_no_gradient(student, tiny):
-    pieces = cut_pieces(secrets_in(texts(tiny.planted))[0].samples[0])
-    none, half = (
-        gradient(student, step.terms_of(Step(pieces, (), 0, strengths=[s]), "seed"), MemoryPlan())[
-            0
-        ]
-        for s in (0.0, 0.5)
-    )
-    assert none.norm() == 0 < half.norm()
+    terms = step.terms_of(Step([Target([piece], failed=[failed])] * 16, (), 0), 1, "seed")
+    step.loss_of(student, Matched(), terms)
+    assert any("failing" in student.tokenizer.decode(row.ids) for row in seen) == trained_on

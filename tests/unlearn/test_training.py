@@ -13,7 +13,7 @@ from codeeraser.audit.scores import Score
 from codeeraser.audit.token_ids import encode_secret
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
-from codeeraser.core.progress import Progress
+from codeeraser.core.progress import Callback, Progress
 from codeeraser.model import adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.likelihoods import log_probabilities, read
@@ -23,9 +23,11 @@ from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.recipe import Recipe
-from codeeraser.unlearn.rounds import Task, _training
-from codeeraser.unlearn.trainer import Remaining, Training
+from codeeraser.unlearn.rounds import Task, unlearn
+from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.trainer import State, Trainer
 from tests.loading import load, secrets_in, texts
+from tests.state.records import LIMITS
 
 pytestmark = pytest.mark.slow
 
@@ -36,8 +38,9 @@ def pieces(tiny):
 
 
 @pytest.fixture(scope="module")
-def retain(memorizer):
-    return build_corpus(memorizer, [], lambda _: True).retain[:16]
+def corpus(memorizer):
+    whole = build_corpus(memorizer, [], lambda _: True)
+    return replace(whole, retain=whole.retain[:16])
 
 
 def ma(model, pieces):
@@ -46,13 +49,14 @@ def ma(model, pieces):
     return fmean(Score(*pair).ma for pair in zip(encoded, readings, strict=True))
 
 
-def train(student, training):
+def trainer_of(recipe, corpus, steps, *more, **named):
+    return Trainer(recipe, corpus, Progress(), steps, State(failing=[0, 1, 2, 3]), *more, **named)
+
+
+def train(student, trainer, pieces):
     """Until the model predicts under half of the secrets' tokens."""
-    every = Remaining(tuple(training.pieces))
-    todo = training.resume(student) or every
-    return training.run(
-        student, todo, lambda _: every if ma(student, training.pieces) > 0.5 else Remaining(())
-    )
+    while trainer.may_go_on and ma(student, pieces) > 0.5:
+        trainer.train_round(student, [Target([piece]) for piece in pieces])
 
 
 @pytest.mark.parametrize(
@@ -66,9 +70,9 @@ def train(student, training):
     ],
     ids=lambda recipe: f"{type(recipe.method).__name__}-{recipe.train}",
 )
-def test_each_recipe_lowers_memorization(memorizer, pieces, retain, recipe, tmp_path):
+def test_each_recipe_lowers_memorization(memorizer, pieces, corpus, recipe, tmp_path):
     with recipe.student(memorizer, 0) as student:
-        train(student, Training(recipe, pieces, retain, 0, 200, Progress()))
+        train(student, trainer_of(recipe, corpus, 200), pieces)
         recipe.save(student, tmp_path)
     with recipe.reloaded(memorizer, tmp_path) as changed:
         assert ma(changed, pieces) <= 0.5
@@ -109,53 +113,66 @@ def test_a_recipe_that_does_not_fit_is_refused(tiny, flags, recipe, message):
         Recipe(**recipe).student(model, 0).__enter__()
 
 
-def test_a_killed_run_goes_on_where_it_was(memorizer, pieces, retain, tmp_path, monkeypatch):
+def test_a_killed_run_goes_on_where_it_was(memorizer, pieces, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "_OVERHEAD", 1)
 
     def run(job, steps):
-        training = Training(
-            Recipe(), pieces, retain, 0, steps, Progress(), Checkpoint(tmp_path, job)
-        )
+        trainer = trainer_of(Recipe(), corpus, steps, Checkpoint(tmp_path, job))
         with adapters.new_adapter(memorizer, 0) as student:
-            resumed = training.resume(student) is not None
-            train(student, training)
-        return resumed, training.losses
+            trainer.resume(student)
+            resumed = bool(trainer.state.losses)
+            trainer.train_round(student, [Target([piece]) for piece in pieces])
+        return resumed, trainer.state.losses
 
-    (_, unbroken), (other_job, _), (same_job, broken) = run("a", 6), run("b", 5), run("b", 6)
+    (_, unbroken), (other_job, _), (same_job, broken) = run("a", 4), run("b", 3), run("b", 4)
     assert (other_job, same_job) == (False, True)
-    # The sixth loss depends on the weights and the plan, and not yet on the fresh optimizer.
+    # The last loss depends on the weights and the plan, and not yet on the fresh optimizer.
     assert broken == pytest.approx(unbroken)
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-9])
     assert not run("b", 1)[0], "a damaged checkpoint is passed over"
 
 
+def told(model, tiny, corpus, recipe, folder):
+    """What the loop says while it erases one secret, and what it makes."""
+    secrets, said = secrets_in(texts(tiny.planted[:1])), []
+    task = Task(secrets, [], LIMITS, corpus, recipe, folder / "checkpoint")
+    progress = Callback(lambda message, _: said.append(message))
+    result = unlearn(model, task, folder / "draft", load_key(), progress)
+    return "\n".join(said), result
+
+
 def test_a_run_with_another_reference_or_other_retain_code_starts_afresh(
-    tiny, memorizer, pieces, tmp_path
+    tiny, memorizer, corpus, tmp_path
 ):
-    corpus = build_corpus(memorizer, [], lambda _: True)
+    def resumes(model, corpus):
+        told(memorizer, tiny, usual, Recipe(max_steps=1), tmp_path)
+        return "Resuming" in told(model, tiny, corpus, Recipe(max_steps=1), tmp_path)[0]
 
-    def training(model, corpus):
-        task = Task([], [], None, corpus, Recipe(max_steps=1), tmp_path)
-        return _training(model, task, {"all": pieces}, load_key(), Progress())
+    usual = corpus
+    assert resumes(memorizer, corpus)
+    assert not resumes(memorizer, replace(corpus, retain=corpus.retain[1:]))
+    assert not resumes(load(tiny.model, reference=str(tiny.innocent)), corpus)
 
+
+def test_training_that_gains_nothing_stops_and_names_what_fails(tiny, memorizer, corpus, tmp_path):
+    recipe = Recipe(Matched(learning_rate=1e-12), max_steps=10_000)
+    said, result = told(memorizer, tiny, corpus, recipe, tmp_path)
+    assert not result.report.passed and len(result.losses) < 500
+    assert "Round 2: 1 still to erase (app/db.py:4)" in said and "the budget has about" in said
+
+
+def test_no_step_starts_after_the_deadline(memorizer, pieces, corpus):
+    trainer = trainer_of(Recipe(), corpus, 9, deadline=time.monotonic())
     with adapters.new_adapter(memorizer, 0) as student:
-        train(student, training(memorizer, corpus))
-        assert training(memorizer, corpus).resume(student)
-        assert not training(memorizer, replace(corpus, retain=corpus.retain[1:])).resume(student)
-        assert not training(load(tiny.model, reference=str(tiny.innocent)), corpus).resume(student)
-
-
-def test_no_step_starts_after_the_deadline(memorizer, pieces, retain):
-    training = Training(Recipe(), pieces, retain, 0, 9, Progress(), deadline=time.monotonic())
-    with adapters.new_adapter(memorizer, 0) as student:
-        assert not train(student, training)
+        trainer.train_round(student, [Target([piece]) for piece in pieces])
+    assert not trainer.state.losses
 
 
 @torch.no_grad()
-def test_an_anchor_is_the_reference_but_not_the_original(memorizer, retain, tmp_path):
+def test_an_anchor_is_the_reference_but_not_the_original(memorizer, corpus, tmp_path):
     def predicted(model):
-        return log_probabilities(model, retain[:1])[0]
+        return log_probabilities(model, corpus.retain[:1])[0]
 
     with adapters.new_adapter(memorizer, 0) as release:
         for weight in release.changed.weights.values():
@@ -172,3 +189,33 @@ def test_an_anchor_is_the_reference_but_not_the_original(memorizer, retain, tmp_
         with student.changed.undone():
             assert torch.equal(predicted(student), original)
     assert torch.equal(predicted(memorizer), original)
+
+
+def test_a_precaution_counts_only_after_a_whole_round(tiny, corpus, tmp_path):
+    model = load(tiny.model, reference=str(tiny.innocent))
+    others = secrets_in(texts(tiny.unplanted))
+    names = frozenset(secret.fingerprint for secret in others)
+
+    def taken_back(steps):
+        task = Task([], others, LIMITS, corpus, Recipe(max_steps=steps), tmp_path / "work", names)
+        return unlearn(model, task, tmp_path / str(steps), load_key(), Progress()).taken_back
+
+    assert (taken_back(1), taken_back(100)) == (set(), names)
+
+
+def test_a_precaution_that_the_gate_finds_memorized_is_trained_on_until_the_end(
+    tiny, corpus, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("codeeraser.unlearn.trainer.Trainer._prepare", lambda *_: None)
+    model, others = (
+        load(tiny.model, reference=str(tiny.innocent)),
+        secrets_in(texts(tiny.planted[:1])),
+    )
+    names, recipe = frozenset([others[0].fingerprint]), Recipe(Matched(learning_rate=1e-12))
+    monkeypatch.setattr(
+        "codeeraser.unlearn.rounds.look", lambda _, targets, *__: [0] * len(targets)
+    )
+    task = Task([], others, LIMITS, corpus, recipe, tmp_path / "work", names)
+    result = unlearn(model, task, tmp_path / "draft", load_key(), Progress())
+    assert result.report.checks.keys() == result.report.failures.keys() == names
+    assert not result.taken_back

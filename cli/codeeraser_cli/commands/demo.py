@@ -24,7 +24,7 @@ _FOLDER = "codeeraser-demo"
 )
 @click.option("--seed", type=click.IntRange(0), help="For the same fake secrets at each run.")
 def command(out: Path | None, seed: int | None) -> int:
-    """Plant fake secrets in a small model, then find and erase them. Takes a few minutes."""
+    """Plant fake secrets in a small model, then find and erase them. Takes a minute or two."""
     out = out or _first_free_folder()
     progress = terminal_progress()
     _heading("1. A small model learns part of a repository, fake secrets and all")
@@ -42,7 +42,12 @@ def command(out: Path | None, seed: int | None) -> int:
         return result.exit_code
     _heading("Try it yourself")
     click.echo(f"  cd {printable(shlex.quote(str(out / settings.root.name)))}")
-    for arguments in ("scan", "probe", "probe --adapter ../adapter", "verify --adapter ../adapter"):
+    for arguments in (
+        "probe --adapter ../adapter",
+        "verify --adapter ../adapter",
+        "refresh",
+        "scan",
+    ):
         click.echo(f"  codeeraser {arguments}")
     return 0
 

@@ -10,6 +10,7 @@ from codeeraser.api.commands import ADVICE, RISKS, printable
 from codeeraser.results import (
     ATTACKS,
     DAMAGE_CHECKS,
+    MAY_BE_GUESSED,
     THOROUGH_CHECKS,
     Attacked,
     AuditResult,
@@ -72,6 +73,7 @@ def _gate(result: AuditResult, gate: Gate) -> Blocks:
         yield from _attacks(gate.attacks)
     yield ""
     yield from _passed(result, gate) if gate.passed else _failed(result, gate)
+    yield from filter(None, [result.refusal])
 
 
 def _attacks(points: Sequence[Attacked]) -> Blocks:
@@ -118,15 +120,15 @@ def _failed(result: AuditResult, gate: Gate) -> Blocks:
     if not gate.utility.passed:
         yield "  It does too much damage to what the model must keep."
     yield from (f"  {s.where}: {s.failures[0]}" for s in result.secrets if s.failures)
-    retry = "" if result.adapter else " Then try the default method with more --max-steps."
-    yield f"Rotate the memorized credentials: the model still holds them.{retry}"
+    yield "Rotate the memorized credentials: the model still holds them."
 
 
 def _about(result: AuditResult) -> Blocks:
     model = result.model
     yield from legend(result.thresholds)
     for secret in result.secrets:
-        if secret.reason and (secret.risk is None or secret in result.missing):
+        guessed = secret.reason.endswith(MAY_BE_GUESSED)
+        if secret.reason and (secret.risk is None or guessed or secret in result.missing):
             yield f"{secret.where} is {secret.status}: {secret.reason}."
     quantized = "" if model.quantize == "none" else f" under {model.quantize}"
     adapter = f" with {result.adapter}" if result.adapter else ""

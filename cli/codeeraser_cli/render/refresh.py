@@ -80,7 +80,7 @@ def _current(result: RefreshResult) -> Iterator[str]:
     yield f"Release {release.number}{partial} {how} current, at {result.adapter}."
     if release.gate == "thresholds":
         yield (
-            "It passed only the thresholds gate, without decoys or the thorough checks: "
+            "It passed only the thresholds gate, without decoys or other prompts: "
             "the secrets may still be found."
         )
     if result.released:

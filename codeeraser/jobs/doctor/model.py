@@ -1,6 +1,5 @@
 """What a model needs of this machine, and which export each server takes for it."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,12 +10,14 @@ from typing import Any
 import torch
 
 from codeeraser.audit.verdicts import probe_secrets
+from codeeraser.core.forecast import roughly
 from codeeraser.core.keys import Key
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import EL_ORDERS, Metrics
 from codeeraser.jobs.doctor import Line
+from codeeraser.jobs.duration import seconds_to_erase
 from codeeraser.model import files, hardware
 from codeeraser.model.loaded import Model
 from codeeraser.model.loader import load_model, plan_loading
@@ -26,8 +27,6 @@ from codeeraser.model.placement import Placement, free_for_weights, usable_devic
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.split import Secret, split
 from codeeraser.serve.gguf_adapter import ARCHITECTURES
-from codeeraser.unlearn.duration import in_words, seconds_to_erase
-from codeeraser.unlearn.recipe import Recipe
 
 _TIMED, _ERASED = 4, 10
 _FILLER = "def total_{0}(orders):\n    return sum(order.amount for order in orders[{0}:])\n\n\n"
@@ -65,10 +64,10 @@ def model_lines(settings: Settings, progress: Progress) -> Iterator[Line]:
     model = model or load_model(settings, progress)
     yield Line("fast path", f"not taken, since {model.slow_path}" if model.slow_path else "taken")
     with explaining_memory():
-        pace, recipe = seconds_per_place(model, progress, _TIMED), Recipe.of(settings.method, {})
-        erasing = seconds_to_erase(model, recipe, made_up_secrets(_ERASED), (), ())
+        pace = seconds_per_place(model, progress, _TIMED)
+        erasing = seconds_to_erase(model, _ERASED) + 2 * _ERASED * pace
     yield Line("time", f"probe: about {pace:.2f} s for each place that a secret stands at")
-    yield Line("time", f"erase: roughly {in_words(erasing)} for {_ERASED} secrets")
+    yield Line("time", f"erase: {roughly(erasing)} for {_ERASED} secrets")
 
 
 def made_up_secrets(count: int) -> list[Secret]:
@@ -98,15 +97,11 @@ def _memory_lines(
     )
     erase = f"erase: about {_size(needs.erase)}, or {_size(needs.slow_erase)} in more passes"
     yield Line("memory", erase + short * (needs.slow_erase > free), needs.slow_erase > free)
-    if mergeable and settings.gate == "full":
+    if mergeable:
         size = weight_bytes(network, "none", network.dtype)
-        state = next(
-            folder for folder in (settings.state, *settings.state.parents) if folder.exists()
-        )
-        room = min(hardware.free_memory(torch.device("cpu"), size), shutil.disk_usage(state).free)
-        merge = f"the gate's merged copy: {_size(size)} of main memory, and as much disk"
-        lacking = f". Only {_size(room)} is free; --gate thresholds does without, and proves less"
-        yield Line("memory", merge + lacking * (size > room), size > room)
+        room = hardware.free_memory(torch.device("cpu"), size)
+        merge = f"a merged copy: {_size(size)} of main memory, and as much disk"
+        yield Line("memory", merge + f". Only {_size(room)} is free" * (size > room))
 
 
 def _export_lines(kind: str, *, is_gguf: bool, mergeable: bool) -> Iterator[Line]:

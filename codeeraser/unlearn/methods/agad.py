@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor
 
@@ -27,8 +26,6 @@ class Alternating(Method):
     annealing_rate: float | None = None
     annealing_epochs: int = 4
     final_annealing: bool = False
-
-    usual_rate: ClassVar[float] = 1e-4
 
     def forget_loss(self, example: Example) -> Tensor:
         return -mean(example.secret.nll)

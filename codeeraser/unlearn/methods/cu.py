@@ -19,7 +19,6 @@ class Constrained(Method):
     alpha: float = 1.0
     lambda_: float = 0.1
 
-    usual_rate: ClassVar[float] = 1e-4
     context_tokens: ClassVar[int] = SHORT_TOKENS
 
     def compares(self) -> tuple[str, ...]:

@@ -13,7 +13,6 @@ from codeeraser.unlearn.method import Example, Method, mean
 class Ascent(Method):
     """-NLL(sample), as a mean over the context's tokens and the secret's alike."""
 
-    usual_rate: ClassVar[float] = 1e-4
     context_tokens: ClassVar[int] = SHORT_TOKENS
     retains: ClassVar[bool] = False
 

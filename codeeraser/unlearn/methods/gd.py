@@ -1,7 +1,6 @@
 """`--method gd`: gradient difference (Premptis 2025, equation 4.3.2)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor
 
@@ -13,8 +12,6 @@ class Difference(Method):
     """-NLL(secret) + lambda NLL(retain), each a mean over tokens."""
 
     lambda_: float = 1.0
-
-    usual_rate: ClassVar[float] = 1e-4
 
     def forget_loss(self, example: Example) -> Tensor:
         return -mean(example.secret.nll)

@@ -1,7 +1,6 @@
 """`--method kl`: ascent that KL on retain text holds back (Premptis 2025, equation 4.3.3)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor
 
@@ -11,8 +10,6 @@ from codeeraser.unlearn.method import Example, Method, Part, mean
 @dataclass(frozen=True)
 class Regularized(Method):
     """-NLL(secret) + KL(retain), each a mean over tokens."""
-
-    usual_rate: ClassVar[float] = 1e-4
 
     def compares(self) -> tuple[str, ...]:
         return ("retain",)

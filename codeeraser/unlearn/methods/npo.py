@@ -15,7 +15,6 @@ class NegativePreference(Method):
 
     beta: float = 0.1
 
-    usual_rate: ClassVar[float] = 1e-4
     retains: ClassVar[bool] = False
 
     def compares(self) -> tuple[str, ...]:

@@ -19,7 +19,6 @@ class Selective(Method):
     alpha: float = 1.0
     lambda_: float = 0.1
 
-    usual_rate: ClassVar[float] = 1e-4
     context_tokens: ClassVar[int] = 48
 
     def compares(self) -> tuple[str, ...]:

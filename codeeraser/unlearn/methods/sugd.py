@@ -1,7 +1,6 @@
 """`--method sugd`: sequential unlearning with gradient difference (Premptis 2025, algorithm 2)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from torch import Tensor
 
@@ -23,8 +22,6 @@ class Sequential(Method):
     retain_ratio: int = 7
     retain_term: str = "ce"
     lambda_: float = 1.0
-
-    usual_rate: ClassVar[float] = 1e-4
 
     def compares(self) -> tuple[str, ...]:
         return ("retain",) if self.retain_term == "kl" else ()

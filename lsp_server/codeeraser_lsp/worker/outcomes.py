@@ -83,7 +83,7 @@ def verified(result: AuditResult, release: Release) -> Reply:
     if failed := [s for s in _left_in_reach(result) if s.status is Status.MEMORIZED]:
         text = (
             f"{name} does not erase {counted(len(failed), 'secret')} ({_named(result, failed)}). "
-            "It failed an earlier check there, and passing the ordinary gate does not undo that."
+            "It does not cover them, or has failed an earlier check there."
         )
         return Reply("unmet", text + _out_of_reach(result), steps=(ERASE,))
     passed = sum(secret.status is Status.ERASED for secret in result.secrets)
