@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,3 +19,11 @@ def stored(path: Path, compute: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, json.dumps(compute(), indent=1) + "\n")
     return json.loads(path.read_text())
+
+
+def stored_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        fill(draft := Path(tempfile.mkdtemp(dir=folder.parent)))
+        draft.rename(folder)
+    return folder

@@ -1,1 +1,1 @@
-"""What an erasure costs, and whether it holds."""
+"""Whether `erase` passes its gate on models of several kinds, at what cost, and how well."""

@@ -1,7 +1,8 @@
 """Fine-tuning as a team does it: packed chunks, a few epochs, no attention to the secrets."""
 
-import tempfile
+import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,7 +13,7 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.natural.repository import Repository
-from benchmarks.stored import cache_folder
+from benchmarks.stored import cache_folder, stored_folder
 from codeeraser.model.hardware import choose_device, cpu_has_bfloat16, prepare
 from codeeraser.model.pretrained import NO_HUB_KERNELS
 
@@ -27,27 +28,32 @@ Batch = Sequence[Sequence[int]]
 
 def fine_tuned(seed: int, way: str) -> Path:
     """The folder of a LoRA of rank 16 on all linear layers, or of a whole model. It is cached."""
-    folder = cache_folder() / f"natural-{seed}" / way
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        train(list(Repository(seed).training_texts.values()), way, seed, draft)
-        draft.rename(folder)
-    return folder
+    texts = list(Repository(seed).training_texts.values())
+    return stored_folder(cache_folder() / f"natural-{seed}" / way, partial(train, texts, way, seed))
 
 
-def train(texts: list[str], way: str, seed: int, out: Path, base: str = BASE) -> None:
+def train(
+    texts: list[str],
+    way: str,
+    seed: int,
+    out: Path,
+    base: str = BASE,
+    *,
+    rank: int = 16,
+    chunk_tokens: int = CHUNK_TOKENS,
+    rate: float | None = None,
+) -> None:
     torch.manual_seed(seed)
     rng = Random(seed)
     tokenizer, network = transformers.AutoTokenizer.from_pretrained(base), to_train(base)
     if way == "lora":
-        config = peft.LoraConfig(r=16, lora_alpha=32, target_modules="all-linear")
+        config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
         network = peft.get_peft_model(network, config)
     rng.shuffle(texts)
     packed = [t for text in texts for t in (*tokenizer(text).input_ids, tokenizer.eos_token_id)]
-    chunks = [packed[at : at + CHUNK_TOKENS] for at in range(0, len(packed) - 1, CHUNK_TOKENS)]
+    chunks = [packed[at : at + chunk_tokens] for at in range(0, len(packed) - 1, chunk_tokens)]
     epochs = [[[chunk] for chunk in rng.sample(chunks, len(chunks))] for _ in range(EPOCHS)]
-    fit(network, epochs, RATES[way])
+    fit(network, epochs, rate or RATES[way])
     network.save_pretrained(out)
     if way == "full":
         tokenizer.save_pretrained(out)
@@ -80,4 +86,4 @@ def fit(network: Any, epochs: Sequence[Sequence[Batch]], rate: float) -> None:
             rates.step()
             optimizer.zero_grad()
             total += loss.item()
-        print(f"epoch {number}: loss {total / len(batches):.2f}", flush=True)
+        print(f"epoch {number}: loss {total / len(batches):.2f}", file=sys.stderr)

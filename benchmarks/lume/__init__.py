@@ -1,1 +1,0 @@
-"""Erasing personal records, on the synthetic biographies of LUME (arXiv 2502.15097)."""
