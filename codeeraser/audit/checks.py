@@ -24,6 +24,8 @@ class Failure:
     reason: str
     # The sign of memory may be luck.
     unsure: bool = False
+    # How far the reference itself finds the secret above fresh values there.
+    reference_z: float = 0.0
 
     def __str__(self) -> str:
         return f"after {self.trial.name}, {self.reason}"
@@ -63,10 +65,12 @@ def _every(pieces: Pieces) -> list[Piece]:
 
 def _failures(pieces: Sequence[Piece], results: Results) -> list[Failure]:
     return [
-        Failure(piece, result.trial, result.decision.reason, result.decision.unsure)
+        Failure(
+            piece, one.trial, one.decision.reason, one.decision.unsure, one.evidence.reference_z
+        )
         for piece in pieces
-        for result in results[piece].values()
-        if not result.decision.passes
+        for one in results[piece].values()
+        if not one.decision.passes
     ]
 
 

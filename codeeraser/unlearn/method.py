@@ -42,6 +42,7 @@ class Example:
     # The decoy is as hard to guess as the secret.
     fair: bool = True
     precaution: bool = False
+    reference_z: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -189,9 +189,10 @@ class _Loop:
         ]
         state = self.trainer.state
         for index, (target, owner) in enumerate(zip(self._targets, self._owners, strict=True)):
-            failed = [failure.trial for failure in failures if failure.piece in target.places]
+            failed = [failure for failure in failures if failure.piece in target.places]
             if failed or owner.fingerprint in memorized:
-                self._targets[index] = replace(target, precaution=False, failed=failed)
+                z = max([target.reference_z, *(failure.reference_z for failure in failed)])
+                self._targets[index] = Target(target.places, False, [f.trial for f in failed], z)
                 state.failing.append(index)
         assert state.failing or too_damaged, "a failed gate leaves something to train on"
         state.rate_share = _LATER_SHARE

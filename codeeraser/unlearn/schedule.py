@@ -24,6 +24,9 @@ class Target:
     precaution: bool = False
     # The trials that it failed, or only just passed, at the last gate.
     failed: Sequence[Trial] = ()
+    # The reference's highest z in the trials that it has failed, whose prompts may be longer than
+    # those of training.
+    reference_z: float = 0.0
 
 
 @dataclass(frozen=True)

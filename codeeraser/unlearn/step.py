@@ -61,7 +61,7 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
         if isinstance(of, Row):
             return method.retain_loss(parts[index, "retain"])
         own = parts[index, "secret"], parts[index, "context"], parts.get((index, "decoy"))
-        return method.forget_loss(Example(*own, pieces[index].fair, of.precaution))
+        return method.forget_loss(Example(*own, pieces[index].fair, of.precaution, of.reference_z))
 
     return torch.stack([term.weight * loss(n, term.of) for n, term in enumerate(terms)]).sum()
 

@@ -105,6 +105,8 @@ def test_the_matched_loss_with_a_reference():
         # Far likelier than its alternatives, and then too easy to guess.
         ([4.0] * 4, {}, False),
         ([5.0] * 2, {}, False),
+        # It does not pass after a longer prompt than this one.
+        ([5.0] * 4, {"reference_z": 2.6}, False),
         ([0.1] * 4, {"precaution": True}, True),
         ([4.0] * 8, {"fair": False}, True),
         ([0.1] * 6 + [20.0] * 2, {"fair": False}, False),

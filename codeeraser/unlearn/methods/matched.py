@@ -72,7 +72,7 @@ def follows_reference(example: Example) -> bool:
         return False
     if example.fair:
         z = _z(nll, example.secret.original_alternative_nll)
-        passes = z <= _MOST_Z and nll.sum() >= _LEAST_BITS * _BIT
+        passes = max(float(z), example.reference_z) <= _MOST_Z and nll.sum() >= _LEAST_BITS * _BIT
     else:
         passes = (nll < _BIT).float().mean() < 0.5 and nll.sum() >= _FLOOR_BITS * _BIT
     return example.precaution or bool(passes)
