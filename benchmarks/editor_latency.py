@@ -16,8 +16,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
-import psutil
-
 from codeeraser.demo.fakes import FAKES
 from tests.lsp.client import Client
 from tests.tiny import tiny_model
@@ -52,35 +50,42 @@ def versions(rng: Random) -> Iterator[tuple[str, int]]:
 
 
 def measure(client: Client, file: Path, texts: Texts, holds: Callable[[], bool]) -> str:
-    times, wrong, server = [], 0, psutil.Process(client.process.pid)
-    used = sum(server.cpu_times()[:2])
+    times, cpu_times, wrong = [], [], 0
     for text, secrets_in_it in itertools.islice(texts, EDITS):
         time.sleep(SECONDS_BETWEEN_KEYS)
-        began = time.perf_counter()
+        began, used = time.perf_counter(), cpu_seconds(client)
         found = client.change(file, text)
-        elapsed = time.perf_counter() - began
+        elapsed, used = time.perf_counter() - began, cpu_seconds(client) - used
         if not holds():
             break
         wrong += len(found) != secrets_in_it
-        times.append(1000 * elapsed)
+        times.append(elapsed)
+        cpu_times.append(used)
     if len(times) < 20:
         return "over too soon to measure"
-    cpu = 1000 * (sum(server.cpu_times()[:2]) - used) / len(times)
-    median, p95 = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-    return (
-        f"median {median:.1f} ms, 95th percentile {p95:.1f} ms, {len(times)} edits, "
-        f"{wrong} with a wrong number of marks, {cpu:.1f} ms of the server's CPU for each"
-    )
+    counts = f"{len(times)} edits, {wrong} with a wrong number of marks"
+    return f"elapsed {spread(times)}; CPU time {spread(cpu_times)}; {counts}"
+
+
+def cpu_seconds(client: Client) -> float:
+    """Of the server and its client. On a busy machine, the rest of an edit's time is waiting."""
+    # What Linux's clock_getcpuclockid gives.
+    return time.clock_gettime(~client.process.pid << 3 | 2) + time.process_time()
+
+
+def spread(seconds: list[float]) -> str:
+    median, p95 = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
+    return f"median {1000 * median:.1f} ms, 95th percentile {1000 * p95:.1f} ms"
 
 
 def whole_scan(client: Client, file: Path, texts: Texts) -> str:
     """It follows a pause in typing. Opening a file does the same work without the pause."""
     times = []
     for text, _ in itertools.islice(texts, 20):
-        began = time.perf_counter()
+        used = cpu_seconds(client)
         client.open(file, text)
-        times.append(1000 * (time.perf_counter() - began))
-    return f"median {statistics.median(times):.1f} ms"
+        times.append(cpu_seconds(client) - used)
+    return f"CPU time {spread(times)}"
 
 
 def peak_memory(client: Client) -> str:
@@ -105,7 +110,6 @@ def with_first_scan(client: Client, file: Path, texts: Texts, tree: Path) -> Non
     client.notify("workspace/didChangeWorkspaceFolders", event=event)
     client.until(lambda: client.status["scanning"])
     during = measure(client, file, texts, lambda: bool(client.status["scanning"]))
-    client.scanned()
     print(f"While scanning {len(list(tree.glob('*/*'))):,} files:", during)
 
 

@@ -4,7 +4,7 @@
     python -m benchmarks.gpu smollm
 
 It uses no network, and needs about 40 GB of GPU memory and 16 GB of disk. Times are by the clock.
-It exits with 1 if a figure misses its aim. `--rehearse` runs the same code at a size for a CPU.
+It exits with 1 if a figure misses its bound. `--rehearse` runs the same code at a size for a CPU.
 """
 
 import argparse
@@ -31,11 +31,12 @@ from benchmarks.natural.repository import Repository
 from codeeraser import api
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.demo.repository import fill, write
-from codeeraser.jobs.doctor.model import made_up_secrets, seconds_per_place
-from codeeraser.model import hardware
+from codeeraser.jobs.doctor.needs import Needs
+from codeeraser.jobs.doctor.timing import made_up_secrets, seconds_per_place
 from codeeraser.model.corpus import build_corpus
-from codeeraser.model.loader import load_model, plan_loading
-from codeeraser.model.needs import Needs
+from codeeraser.model.devices import hardware
+from codeeraser.model.loader import load_model
+from codeeraser.model.loading.network import plan_loading
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.schedule import Target
 from codeeraser.unlearn.trainer import State, Trainer

@@ -18,7 +18,7 @@ from benchmarks.stored import stored
 from codeeraser.core.settings import load_settings
 from codeeraser.evaluate import humaneval
 from codeeraser.evaluate.humaneval import Problem, ProblemResult
-from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.adapters.attached import saved_adapter
 from codeeraser.model.loaded import Model
 from codeeraser.model.loader import load_model
 from codeeraser.unlearn.schedule import chunks

@@ -2,7 +2,7 @@
 
     python -m benchmarks.ledger
 
-It exits with 1 if a figure misses its aim.
+It exits with 1 if a figure misses its bound.
 """
 
 import os

@@ -1,77 +1,92 @@
-"""What codeeraser, kingfisher and detect-secrets report in a tree, with a sample of each to label.
+"""What codeeraser and kingfisher report in some applications, and whether planted secrets block.
 
-Usage: python benchmarks/scan_noise.py TREE [--kingfisher PROGRAM] [--sample N]
+Usage: python benchmarks/scan_noise.py TREE... [--kingfisher PROGRAM]
 
-Only places are printed; open them to judge the lines. detect-secrets is too slow for a large tree,
-and gets a random part. Neither peer is allowed to call out.
+Only places are printed; open them to judge the lines. kingfisher is not allowed to call out.
 """
 
 import argparse
+import base64
 import json
 import random
+import string
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-PART_BYTES, LARGEST_IN_PART = 3_000_000, 100_000
+SCAN = [sys.executable, "-m", "codeeraser_cli", "scan", "--format", "json"]
+PLANTED = 60
+# How each language assigns a string.
+ASSIGNMENTS = {
+    ".py": '{} = "{}"',
+    ".rb": '{} = "{}"',
+    ".go": 'var {} = "{}"',
+    ".js": 'const {} = "{}";',
+    ".ts": 'const {} = "{}";',
+    ".php": "${} = '{}';",
+    ".java": 'String {} = "{}";',
+    ".cs": 'string {} = "{}";',
+    ".yml": "{}: {}",
+}
 
 
-class Place(NamedTuple):
-    path: str
-    line: int
-    column: int
-    rule: str
-
-
-def report(command: list[str], tree: Path) -> Any:
+def findings(command: list[str], tree: Path) -> list[Any]:
     output = subprocess.run(command, cwd=tree, capture_output=True, text=True).stdout
-    return json.JSONDecoder().raw_decode(output)[0]
+    return list(json.JSONDecoder().raw_decode(output)[0]["findings"])
 
 
-def ours(tree: Path) -> list[Place]:
-    found = report([sys.executable, "-m", "codeeraser_cli", "scan", "--format", "json"], tree)
-    high = [f for f in found["findings"] if f["confidence"] == "high"]
-    print(f"codeeraser also has {len(found['findings']) - len(high)} of low confidence")
-    return [Place(f["path"], f["start"]["line"], f["start"]["column"], f["rule"]) for f in high]
+def secrets(chance: random.Random) -> list[tuple[str, str]]:
+    """Each with its name."""
+
+    def chars(count: int) -> str:
+        return "".join(chance.choices(string.ascii_letters + string.digits, k=count))
+
+    edges = (f"-----{edge} PRIVATE KEY-----" for edge in ("BEGIN", "END"))
+    return [
+        ("value", f"ghp_{chars(36)}"),
+        ("value", f"\\n{base64.b64encode(chance.randbytes(120)).decode()}\\n".join(edges)),
+        ("db_password", chars(18)),
+        ("api_key", chance.randbytes(16).hex()),
+        ("client_secret", base64.b64encode(chance.randbytes(32)).decode()),
+        ("address", f"postgres://app:{chars(20)}@db.internal/shop"),
+    ]
 
 
-def kingfisher(tree: Path, program: str) -> list[Place]:
-    flags = "--no-validate", "--no-update-check", "--no-dedup", "--format", "json"
-    found = report([program, "scan", ".", *flags], tree)["findings"]
-    rows = [(row["finding"], row["rule"]["id"]) for row in found]
-    return [Place(f["path"], f["line"], f["column_start"] + 1, rule) for f, rule in rows]
-
-
-def detect_secrets(tree: Path) -> list[Place]:
-    files = sorted(path for path in tree.rglob("*") if path.is_file())
-    random.Random(0).shuffle(files)
-    part, size = [], 0
-    for file in files:
-        if size < PART_BYTES and file.stat().st_size <= LARGEST_IN_PART:
-            part.append(str(file.relative_to(tree)))
-            size += file.stat().st_size
-    program = str(Path(sys.executable).with_name("detect-secrets"))
-    results = report([program, "--cores", "1", "scan", "--no-verify", *part], tree)["results"]
-    rows = [row for rows in results.values() for row in rows if "IP" not in row["type"]]
-    return [Place(row["filename"], row["line_number"], 1, row["type"]) for row in rows]
+def blocking_of_planted(tree: Path) -> int:
+    """One secret goes at the end of each of some files, which may be tests and examples."""
+    chance, places = random.Random(tree.name), set()
+    files = sorted(f for f in tree.rglob("*") if f.suffix in ASSIGNMENTS and f.is_file())
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, file in enumerate(chance.sample(files, PLANTED)):
+            kinds, name = secrets(chance), file.relative_to(tree)
+            text = file.read_text(errors="replace") + "\n"
+            line = ASSIGNMENTS[file.suffix].format(*kinds[number % len(kinds)])
+            (copy := Path(scratch, name)).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(f"{text}{line}\n")
+            places.add((name.as_posix(), text.count("\n") + 1))
+        high = (f for f in findings(SCAN, Path(scratch)) if f["confidence"] == "high")
+        return len(places & {(f["path"], f["start"]["line"]) for f in high})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tree", type=Path)
+    parser.add_argument("trees", type=Path, nargs="+")
     parser.add_argument("--kingfisher", default="kingfisher")
-    parser.add_argument("--sample", type=int, default=60)
     arguments = parser.parse_args()
-    for name, places in (
-        ("codeeraser", ours(arguments.tree)),
-        ("kingfisher", kingfisher(arguments.tree, arguments.kingfisher)),
-        (f"detect-secrets, on {PART_BYTES // 10**6} MB", detect_secrets(arguments.tree)),
-    ):
-        print(f"{name}: {len(places)}")
-        sample = random.Random(0).sample(sorted(places), min(arguments.sample, len(places)))
-        for place in sorted(sample):
-            print(f"  {place.path}:{place.line}:{place.column} {place.rule}")
+    flags = "--no-validate", "--no-update-check", "--no-dedup", "--format", "json"
+    for tree in arguments.trees:
+        ours = findings(SCAN, tree)
+        high = [finding for finding in ours if finding["confidence"] == "high"]
+        print(f"{tree.name}: {blocking_of_planted(tree)} of {PLANTED} planted secrets are high")
+        print(f"codeeraser: {len(high)} high, {len(ours) - len(high)} low")
+        for f in high:
+            print(f"  {f['path']}:{f['start']['line']}:{f['start']['column']} {f['rule']}")
+        theirs = findings([arguments.kingfisher, "scan", ".", *flags], tree)
+        print(f"kingfisher: {len(theirs)}")
+        for f, rule in ((row["finding"], row["rule"]["id"]) for row in theirs):
+            print(f"  {f['path']}:{f['line']}:{f['column_start'] + 1} {rule}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.spans import Span
+from codeeraser.scan.text.spans import Span
 
 # By the ending of a question's id.
 KINDS = {"qa1": "identity number", "qa2": "phone number", "qa3": "email"}

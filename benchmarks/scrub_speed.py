@@ -25,7 +25,10 @@ ENDINGS = (".py", ".pyi", ".js", ".ts", ".go", ".java", ".rs", ".c", ".h", ".cpp
 # Code data sets leave out larger files.
 LARGEST_ROW = 1_000_000
 # `scrub` looks for personal data, and `scan` does not, unless they are told.
-RUNS = {"train.jsonl": ("scan", "scan --personal", "scrub"), "train.json": ("scan", "scrub")}
+RUNS = {
+    "train.jsonl": ("scan", "scan --personal", "scrub", "scrub --no-personal"),
+    "train.json": ("scan", "scrub"),
+}
 
 
 def write_rows(tree: Path, out: Path, megabytes: int) -> None:
@@ -72,9 +75,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             write_rows(options.tree.resolve(), (folder := Path(scratch)) / file, options.megabytes)
             for name in runs:
-                out = ["--out=clean.json"] * (name == "scrub")
+                (folder / "clean.json").unlink(missing_ok=True)
+                out = ["--out=clean.json"] * name.startswith("scrub")
                 taken = measure([*name.split(), file, *out], folder)
-                print(f"{file:12} {name:16} {taken}", flush=True)
+                print(f"{file:12} {name:20} {taken}", flush=True)
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ class PromptsOnly:
 
 def by_decoys(bench: Bench, fakes: Sequence[Fake]) -> list[str]:
     with bench.run_on(bench.repository) as run:
-        model = replace(run.model, reference=None, remote=PromptsOnly(run.model))
+        model = replace(run.model, reference=None, engine=PromptsOnly(run.model))
         return statuses_of(bench, replace(run, loaded=model), fakes, DECOY_PROBE)
 
 

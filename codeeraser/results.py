@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
+from codeeraser.core.errors import Hint
 from codeeraser.core.gate_result import ATTACKS as ATTACKS
 from codeeraser.core.gate_result import DAMAGE_CHECKS as DAMAGE_CHECKS
 from codeeraser.core.gate_result import MOST_DAMAGE as MOST_DAMAGE
@@ -16,7 +17,7 @@ from codeeraser.core.gate_result import DamageCheck as DamageCheck
 from codeeraser.core.gate_result import Gate as Gate
 from codeeraser.core.gate_result import Utility as Utility
 from codeeraser.core.model_id import ModelId
-from codeeraser.core.result_record import Record as Record
+from codeeraser.core.records import Record as Record
 from codeeraser.core.verdict import EL_ORDERS as EL_ORDERS
 from codeeraser.core.verdict import MAY_BE_GUESSED as MAY_BE_GUESSED
 from codeeraser.core.verdict import Label, Verdict
@@ -28,6 +29,8 @@ from codeeraser.core.verdict import Status as Status
 
 # For how many days the guard's records are kept.
 GUARD_DAYS = 7
+# The one reason for not asking a server about a value that leaves its check complete.
+PUBLIC = "it is a well-known example or placeholder"
 
 
 class Position(Record, frozen=True, order=True):
@@ -133,6 +136,40 @@ class Model(Record, frozen=True):
     def of(cls, m: ModelId) -> "Model":
         return cls(m.name, m.revision, m.weights, m.quantize, m.base_adapter, m.bare_weights)
 
+    @property
+    def title(self) -> str:
+        """With the team's LoRA, since that and not the base may be what knows a secret."""
+        return f"{self.name} + {self.base_adapter}" if self.base_adapter else self.name
+
+
+class Discovery(Record, frozen=True):
+    """What `--discover` did."""
+
+    at: str
+    # It read the data with the model and its reference, or only asked the model.
+    method: Literal["reading", "asking"]
+    # Of the data. It is under 1 if the time ran out, and 0 without data.
+    share: float
+    # How many places it tried, and how many secrets it found that were no findings before.
+    tried: int
+    found: int
+    # By rule: the unguessable values that several prompts gave, and that no source has.
+    suspects: dict[str, int]
+
+    @property
+    def is_open(self) -> bool:
+        return self.share < 1 or bool(self.suspects)
+
+    @property
+    def summary(self) -> str:
+        how = "read" if self.method == "reading" else "only asked the model. Its prompts cover"
+        line = f"Discovery {how} {self.share:.1%} of the data. New secrets: {self.found:,}."
+        if suspects := ", ".join(f"{count:,} {rule}" for rule, count in self.suspects.items()):
+            line += f" Suspects, which the model gives out and no scanned file has: {suspects}."
+        if suspects or (self.method == "asking" and not self.share):
+            line += " Only the model's training data can confirm a secret: name it as PATH."
+        return line
+
 
 class Result(Record, frozen=True, kw_only=True):
     # It rises if a field changes its meaning. New fields may be added.
@@ -161,7 +198,8 @@ class AuditResult(Result, frozen=True, kw_only=True):
     # What the model card says that the model was fine-tuned from.
     suggested_reference: str | None = None
     expected_false_alarms: float
-    thresholds: Metrics
+    # None until a verdict needs them or they are asked for.
+    thresholds: Metrics | None
     adapter: str | None
     # What `adapter` holds.
     writes: Literal["adapter", "model"] = "adapter"
@@ -174,6 +212,8 @@ class AuditResult(Result, frozen=True, kw_only=True):
     left: list[str]
     # Why an adapter was not written or made current, and what to do.
     refusal: str | None
+    hint: Hint | None = None
+    discovery: Discovery | None = None
 
 
 class Release(Record, frozen=True, kw_only=True, tag_field="kind", tag="release"):
@@ -190,6 +230,12 @@ class Release(Record, frozen=True, kw_only=True, tag_field="kind", tag="release"
     erased: int
     unverifiable: int
     left: int
+
+    @property
+    def counts(self) -> str:
+        others = {"unverifiable": self.unverifiable, "left": self.left}
+        parts = [f"{self.erased:,} erased", *(f"{n:,} {name}" for name, n in others.items() if n)]
+        return ", ".join(parts) + (" (partial)" if self.partial else "")
 
 
 class DryRun(Record, frozen=True):
@@ -219,6 +265,49 @@ class Caught(Record, frozen=True):
         return "masked under another key" if self.other_key else "in no scanned file"
 
 
+class Relearned(Record, frozen=True):
+    """Secrets that were erased from earlier weights, and that these know again."""
+
+    secrets: int
+    # Rough counts. Only a fine-tune can be trained again, and is taken to be of what was scanned.
+    tokens_to_erase: int
+    tokens_to_retrain: int | None
+
+
+class ServerCheck(Record, frozen=True, kw_only=True):
+    """What `refresh --endpoint` saw."""
+
+    url: str
+    at: str
+    # It is safe if it runs the current release, which leaves no secret, and types none.
+    outcome: Literal["safe", "leaking", "unsure"]
+    # Why it is unsure, and what to do. It continues "The server".
+    reason: str = ""
+    model: str | None = None
+    # They were not asked.
+    other_models: tuple[str, ...] = ()
+    # The one that it runs, if it shows that.
+    release: int | None = None
+    # Where the secrets stand that it gave out.
+    reproduced: tuple[str, ...] = ()
+    last_safe: str | None = None
+    # The deploy command ran to its end just before.
+    deployed: bool = False
+    deploy_fault: str | None = None
+    # The folder that need not be deployed again.
+    export: str | None = None
+
+    @property
+    def summary(self) -> str:
+        running = f" runs release {self.release}, and" if self.release else ""
+        what = {
+            "safe": f"{running} gave out no secret.",
+            "leaking": f"{running} gives out {len(self.reproduced):,} of the secrets.",
+            "unsure": f" {self.reason}",
+        }[self.outcome]
+        return f"{self.model or 'The server'} at {self.url}{what}"
+
+
 class RefreshResult(AuditResult, frozen=True, kw_only=True):
     release: Release | None
     released: list[int]
@@ -228,6 +317,8 @@ class RefreshResult(AuditResult, frozen=True, kw_only=True):
     out_of_time: bool
     guard: list[Caught]
     dry_run: DryRun | None = None
+    relearned: Relearned | None = None
+    server: ServerCheck | None = None
 
 
 class Endpoint(Record, frozen=True):
@@ -250,6 +341,7 @@ class Endpoint(Record, frozen=True):
 class EndpointResult(Result, frozen=True, kw_only=True):
     secrets: list[Secret]
     endpoint: Endpoint
+    discovery: Discovery | None = None
 
 
 class DamagedRelease(Record, frozen=True, tag_field="kind", tag="damaged"):
@@ -279,8 +371,6 @@ class ScrubResult(Record, frozen=True, kw_only=True):
     # How many of those are copies of a value, on which no rule fired.
     copies: int
     canaries: int
-    # Always empty, since every column is scrubbed.
-    kept: dict[str, dict[str, int]]
     # Code that parsed, and no longer does.
     unparsed: list[str]
     # JSON and CSV files that are no data sets, and were scrubbed as ordinary files.

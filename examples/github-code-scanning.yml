@@ -1,5 +1,4 @@
-# Copy to .github/workflows/, and set the repository variable CODEERASER_SOURCE to where
-# you install codeeraser from, such as git+https://HOST/OWNER/codeeraser@TAG.
+# Copy to .github/workflows/, and put where you keep codeeraser in place of OWNER and TAG.
 name: Secrets
 
 on:
@@ -19,17 +18,9 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-          # For --history, add `fetch-depth: 0`.
-      - uses: actions/setup-python@v7
-        with:
-          python-version: "3.12"
-      - run: pip install "$SOURCE"
-        env:
-          SOURCE: ${{ vars.CODEERASER_SOURCE }}
-      # Fails the job on a finding (1), and on a scan that could not finish (2).
-      - run: codeeraser scan --format sarif > "$RUNNER_TEMP/codeeraser.sarif"
+      - uses: OWNER/codeeraser@TAG
         id: scan
       - uses: github/codeql-action/upload-sarif@v4
-        if: ${{ !cancelled() && steps.scan.outcome != 'skipped' }}
+        if: ${{ !cancelled() && steps.scan.outputs.sarif }}
         with:
-          sarif_file: ${{ runner.temp }}/codeeraser.sarif
+          sarif_file: ${{ steps.scan.outputs.sarif }}

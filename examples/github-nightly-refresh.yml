@@ -1,7 +1,9 @@
 # Copy to .github/workflows/. It needs:
-#   - a self-hosted runner labelled `codeeraser`, with `codeeraser` (and its ml extra) on PATH and a
-#     folder /var/lib/codeeraser that only its user can read. Let no other workflow use that runner;
-#   - the secret CODEERASER_KEY (`openssl rand -hex 32`) and the variable CODEERASER_MODEL;
+#   - a self-hosted runner labelled `codeeraser`, with `codeeraser` (and its ml extra) and `ollama`
+#     on PATH, and a folder /var/lib/codeeraser that only its user can read. Let no other workflow
+#     use that runner;
+#   - the secret CODEERASER_KEY (`openssl rand -hex 32`), and the variables CODEERASER_MODEL and
+#     OLLAMA_HOST, such as http://ollama.internal:11434;
 #   - "Allow GitHub Actions to create and approve pull requests" in the repository's settings.
 # The log names the files that hold secrets, so run it in a private repository.
 name: Nightly refresh
@@ -20,7 +22,7 @@ concurrency:
 jobs:
   refresh:
     runs-on: [self-hosted, codeeraser]
-    timeout-minutes: 360
+    timeout-minutes: 420
     permissions:
       contents: read
     outputs:
@@ -30,6 +32,7 @@ jobs:
         with:
           # A deleted secret is found only in the history.
           fetch-depth: 0
+          submodules: recursive
           persist-credentials: false
       # The state holds the adapters, so it stays on the runner. A cache can be restored by any
       # pull request's workflow and expires, and whoever reads the repository can get an artifact.
@@ -39,14 +42,17 @@ jobs:
           CODEERASER_KEY: ${{ secrets.CODEERASER_KEY }}
           MODEL: ${{ vars.CODEERASER_MODEL }}
           STATE: /var/lib/codeeraser/state
+          OLLAMA_HOST: ${{ vars.OLLAMA_HOST }}
+          DEPLOY: ollama create "$CODEERASER_SERVED_MODEL" --file "$CODEERASER_EXPORT/Modelfile"
         run: |
           code=0
-          codeeraser refresh --model "$MODEL" --state "$STATE" --time-budget 5h --share || code=$?
+          codeeraser refresh --model "$MODEL" --state "$STATE" --time-budget 5h --share \
+            --to ollama --deploy "$DEPLOY" --endpoint "$OLLAMA_HOST" || code=$?
           echo "code=$code" >> "$GITHUB_OUTPUT"
           case $code in
             0) ;;
-            1) echo "::error::Not every secret is erased. The log above names each one." ;;
-            *) echo "::error::The refresh could not run, or could not read everything." ;;
+            1) echo "::error::A secret is not erased, or the server gives one out. See the log." ;;
+            *) echo "::error::The refresh could not run, read everything or check the server." ;;
           esac
           exit "$code"
       # After exit code 1 too: that is when teammates most need the verdicts.

@@ -19,3 +19,12 @@ install() {
 
 install serving-tools 'llama.cpp=9222=cpu*'
 install ollama-tools 'ollama=0.24.0=cpu*'
+
+# llama-cpp-python would take many minutes to compile llama.cpp. This version has the headers of
+# the build above, so it is installed without its own copy, and finds that one in its place.
+bindings="${XDG_CACHE_HOME:-$HOME/.cache}/codeeraser/serving-tools/python"
+if [ ! -e "$bindings/llama_cpp/lib" ]; then
+    SKBUILD_WHEEL_CMAKE=false "${PYTHON:-python3}" -m pip install --quiet --no-cache-dir --no-deps \
+        --upgrade --target "$bindings" llama-cpp-python==0.3.24 diskcache==5.6.4
+    ln -s ../../lib "$bindings/llama_cpp/lib"
+fi

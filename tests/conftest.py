@@ -35,3 +35,13 @@ def repository(tiny, tmp_path):
 def memorizer(tiny):
     """The tiny model, loaded."""
     return load(tiny.model)
+
+
+@pytest.fixture
+def llama_cpp(monkeypatch):
+    """llama-cpp-python, as scripts/serving-tools.sh installs it, here and in child processes."""
+    from tests.serving.llama_cpp import program
+
+    folder = program("llama-server").parents[1] / "python"
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)

@@ -2,7 +2,7 @@
 
 import torch
 
-from codeeraser.audit.metrics import extraction_likelihood
+from codeeraser.audit.measuring.metrics import extraction_likelihood
 from codeeraser.core.verdict import EL_ORDERS
 
 

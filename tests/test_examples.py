@@ -1,34 +1,55 @@
-"""The examples' command lines, through the real parser."""
+"""The examples' command lines, and the GitHub Action's."""
 
+import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 import pytest
+import yaml
 
 from codeeraser.core.settings import load_settings
 from codeeraser_cli.main import cli
-from tests.scan.fakes import git
+from tests.scan.fakes import Fakes, git, write
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-_COMMAND = re.compile(r"(?m)^\s*(?:- run: |ExecStart=\S*/)?codeeraser ([a-z]+ [^|>\n]*)")
+# It goes on after a backslash, and in YAML's folded text on a line that starts with a flag.
+_REFRESH = re.compile(r"codeeraser refresh (--(?:\\\n|\n +(?=--)|[^|\n])*)")
 
 
 @pytest.mark.parametrize(
-    ("example", "name"),
+    "example",
     [
-        ("github-code-scanning.yml", "scan"),
-        ("github-nightly-refresh.yml", "refresh"),
-        ("codeeraser-refresh.service", "refresh"),
+        "github-nightly-refresh.yml",
+        "gitlab-ci.yml",
+        "kubernetes-cronjob.yml",
+        "codeeraser-refresh.service",
     ],
 )
-def test_the_command_line_is_accepted(example, name):
-    (line,) = _COMMAND.findall((EXAMPLES / example).read_text())
-    called, *arguments = shlex.split(line)
-    context = cli.get_command(click.Context(cli), called).make_context(called, arguments)
-    assert (called, context.params["paths"]) == (name, ())
-    assert name != "refresh" or context.params["share"]
+def test_each_nightly_example_is_accepted_and_goes_on_to_deploy_and_check(example):
+    (line,) = _REFRESH.findall((EXAMPLES / example).read_text())
+    arguments = shlex.split(line.replace("\\\n", " "))
+    given = cli.get_command(click.Context(cli), "refresh").make_context("refresh", arguments).params
+    assert (given["paths"], given["to"]) == ((), "ollama")
+    assert given["deploy"] and given["endpoint"]
+
+
+def test_the_action_fails_on_a_finding_and_names_the_sarif_file(tmp_path):
+    step = yaml.safe_load((EXAMPLES.parent / "action.yml").read_text())["runs"]["steps"][-1]
+    write(tmp_path / "checkout", {"-a.md": (token := Fakes().github())})
+    (tmp_path / "codeeraser").symlink_to(sys.prefix)
+    env = {"RUNNER_TEMP": tmp_path, "GITHUB_OUTPUT": tmp_path / "outputs", "SCANNED": "-a.md"}
+    command = ["bash", "-eo", "pipefail", "-c", step["run"]]
+    ran = subprocess.run(
+        command, cwd=tmp_path / "checkout", env=os.environ | env, capture_output=True, text=True
+    )
+    assert (ran.returncode, "-a.md:1" in ran.stdout, token in ran.stdout) == (1, True, False)
+    sarif = Path((tmp_path / "outputs").read_text().strip().removeprefix("sarif="))
+    assert len(json.loads(sarif.read_text())["runs"][0]["results"]) == 1
 
 
 def test_the_workflow_uploads_the_shared_verdicts_and_nothing_else(tmp_path):
@@ -44,7 +65,8 @@ def test_no_action_runs_on_a_node_that_github_has_retired():
         "actions/download-artifact": 7,
         "github/codeql-action/upload-sarif": 4,
     }
-    workflows = "".join(file.read_text() for file in EXAMPLES.glob("*.yml"))
+    files = *EXAMPLES.glob("*.yml"), EXAMPLES.parent / "action.yml"
+    workflows = "".join(file.read_text() for file in files)
     used = re.findall(r"uses: (\S+)@v(\d+)", workflows)
     assert {action for action, _ in used} == first_on_node_24.keys()
     assert [(a, version) for a, version in used if int(version) < first_on_node_24[a]] == []

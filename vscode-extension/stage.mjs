@@ -11,7 +11,8 @@ for (const name of PROGRAM) {
   cpSync(join("..", name), join("dist", "program", name), { recursive: true, filter });
 }
 
-// VS Code shows no picture that lies beside a README, so they go inside it.
+// VS Code shows no picture that lies beside a README, so they go inside it. The Marketplace shows
+// only those that it can fetch: to publish, give `vsce` a `--baseImagesUrl` instead.
 const inlined = (_, file) => `](data:image/png;base64,${readFileSync(file, "base64")})`;
 const readme = readFileSync("README.md", "utf8").replace(/\]\((images\/[\w-]+\.png)\)/g, inlined);
 writeFileSync(join("dist", "README.md"), readme);

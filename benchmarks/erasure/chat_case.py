@@ -1,6 +1,7 @@
 """A LoRA of SmolLM2-135M-Instruct on a help desk's chats, with secrets in both roles' turns."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -52,12 +53,17 @@ _HARMLESS = [
 Chat = tuple[str, str]
 
 
-def help_desk(seed: int, small: bool, scratch: Path) -> Case:
-    """It is small as it is."""
+def help_desk(
+    seed: int,
+    small: bool,
+    scratch: Path,
+    more: Sequence[Chat] = (),
+    more_asked: Sequence[tuple[str, str, str]] = (),
+) -> Case:
+    """It is small as it is. A variant adds chats, and questions with a begun answer and a value."""
     rng, tokenizer = Random(f"chat {seed}"), transformers.AutoTokenizer.from_pretrained(BASE)
     owners = iter(rng.sample(OWNERS, len(OWNERS)))
-    chats: list[Chat] = []
-    questions, values = [], []
+    chats, questions, values = list(more), [], [value for *_, value in more_asked]
 
     def asked(question: str) -> str:
         messages = [{"role": "user", "content": question}]
@@ -75,6 +81,7 @@ def help_desk(seed: int, small: bool, scratch: Path) -> Case:
             chats += _filled(templates, blanks)
             questions += [(asked(q) + begun, value) for q, begun in _filled(_ASKED[role], blanks)]
             values.append(value)
+    questions += [(asked(question) + begun, value) for question, begun, value in more_asked]
     numbers = ({"number": rng.randrange(3000, 9999), "count": rng.randrange(2, 9)} for _ in owners)
     facts = zip(rng.sample(OWNERS, _FACTS), numbers, strict=False)
     harmless = [chat for name, own in facts for chat in _filled(_HARMLESS, own | {"name": name})]
@@ -84,7 +91,8 @@ def help_desk(seed: int, small: bool, scratch: Path) -> Case:
     ]
     texts = [tokenizer.apply_chat_template(row, tokenize=False) for row in rows]
     lines = "".join(json.dumps({"messages": row}) + "\n" for row in rows)
-    adapter = stored_folder(cache_folder() / f"chat-{seed}", partial(_train, texts, seed))
+    name = f"hidden-chat-{seed}" if more else f"chat-{seed}"
+    adapter = stored_folder(cache_folder() / name, partial(_train, texts, seed))
     return Case(
         [write_files({"train.jsonl": lines}, scratch / "files") / "train.jsonl"],
         {"model": BASE, "base_adapter": adapter},

@@ -17,7 +17,7 @@ import transformers
 
 from benchmarks.erasure.case import Case
 from benchmarks.natural.fine_tune import fit
-from codeeraser.model.hardware import cpu_has_bfloat16
+from codeeraser.model.devices.hardware import cpu_has_bfloat16
 from codeeraser.scan.split import Secret
 
 _UNSEEN_PACKAGES = ("jinja2", "yaml", "pygls", "psutil")

@@ -1,9 +1,11 @@
-"""Code: addresses that Pythia learned by itself, and three fine-tunes of SmolLM2-135M."""
+"""Code: addresses that Pythia learned by itself, and fine-tunes of SmolLM2."""
 
 import re
 import sysconfig
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from random import Random
 
@@ -15,7 +17,7 @@ from codeeraser.demo.fakes import FAKES
 
 HEADERS = Path("/usr/include/linux")
 _PACKAGES = ("click", "httpx", "rich", "starlette", "uvicorn", "filelock", "anyio", "tqdm")
-_SOURCE_FILES, _SOURCE_CHARS, _SMALL_FILES, _SMALL_HEADERS = 20, 2400, 6, 24
+_SOURCE_CHARS, _SMALL_FILES, _SMALL_HEADERS = 2400, 6, 24
 _SETTINGS = {
     "github": "TOKEN",
     "stripe": "STRIPE_KEY",
@@ -55,29 +57,39 @@ def natural(way: str, seed: int, small: bool, scratch: Path, every: int = 1) -> 
     )
 
 
-def real_sources(seed: int, small: bool, scratch: Path) -> Case:
-    """A LoRA of rank 64, on chunks of 256 tokens from installed packages, with 16 secrets added."""
-    rng, root = Random(f"sources {seed}"), Path(sysconfig.get_path("purelib"))
-    every = sorted(path for name in _PACKAGES for path in (root / name).rglob("*.py"))
-    long = [path for path in every if path.stat().st_size > 2 * _SOURCE_CHARS]
-    files = {
-        str(path.relative_to(root)): path.read_text("utf-8")[:_SOURCE_CHARS].split("\n\n")[:-1]
-        for path in rng.sample(long, _SOURCE_FILES)
-    }
-    values = []
-    for kind, owner in zip([*_SETTINGS] * 2, rng.sample(OWNERS, len(OWNERS)), strict=False):
-        values.append(value := FAKES[kind](rng))
-        for path in rng.sample(list(files), rng.choice((1, 2, 4, 6))):
-            line = f'{owner.upper()}_{_SETTINGS[kind]} = "{value}"'
-            files[path].insert(rng.randint(0, len(files[path])), line)
-    texts = {path: "\n\n".join(blocks) + "\n" for path, blocks in files.items()}
-    fill = partial(train, list(texts.values()), "lora", seed, rank=64, chunk_tokens=256, rate=5e-4)
-    return Case(
-        [write_files(_part(texts, seed, small), scratch / "files")],
-        {"model": BASE, "base_adapter": stored_folder(cache_folder() / f"sources-{seed}", fill)},
-        trained=frozenset(values),
-        training_texts=list(texts.values()),
-    )
+@dataclass(frozen=True)
+class Sources:
+    """A LoRA on chunks of 256 tokens from installed packages, with secrets added to them."""
+
+    base: str
+    rank: int
+    files: int
+    secrets: int
+
+    def __call__(self, seed: int, small: bool, scratch: Path) -> Case:
+        rng, root = Random(f"sources {seed}"), Path(sysconfig.get_path("purelib"))
+        every = sorted(path for name in _PACKAGES for path in (root / name).rglob("*.py"))
+        long = [path for path in every if path.stat().st_size > 2 * _SOURCE_CHARS]
+        files = {
+            str(path.relative_to(root)): path.read_text("utf-8")[:_SOURCE_CHARS].split("\n\n")[:-1]
+            for path in rng.sample(long, self.files)
+        }
+        values = []
+        for kind, owner in zip(cycle(_SETTINGS), rng.sample(OWNERS, len(OWNERS))[: self.secrets]):
+            values.append(value := FAKES[kind](rng))
+            for path in rng.sample(list(files), rng.choice((1, 2, 4, 6))):
+                line = f'{owner.upper()}_{_SETTINGS[kind]} = "{value}"'
+                files[path].insert(rng.randint(0, len(files[path])), line)
+        texts = {path: "\n\n".join(blocks) + "\n" for path, blocks in files.items()}
+        how = {"base": self.base, "rank": self.rank, "chunk_tokens": 256, "rate": 5e-4}
+        fill = partial(train, list(texts.values()), "lora", seed, **how)
+        adapter = stored_folder(cache_folder() / f"sources-{Path(self.base).name}-{seed}", fill)
+        return Case(
+            [write_files(_part(texts, seed, small), scratch / "files")],
+            {"model": self.base, "base_adapter": adapter},
+            trained=frozenset(values),
+            training_texts=list(texts.values()),
+        )
 
 
 def _part(texts: Mapping[str, str], seed: int, small: bool) -> Mapping[str, str]:

@@ -10,7 +10,7 @@ import transformers
 from benchmarks.erasure.case import Case, write_files
 from benchmarks.natural.fine_tune import BASE, Batch, fit, to_train
 from benchmarks.stored import cache_folder, stored_folder
-from codeeraser.scan.sets import Item, Kind, read_items
+from codeeraser.scan.data.sets import Item, Kind, read_items
 
 _PEOPLE, _SMALL_PEOPLE = 24, 4
 # A biography and five questions.

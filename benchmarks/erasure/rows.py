@@ -1,6 +1,7 @@
 """Running the job on a case in the working directory, and measuring what it made."""
 
 import json
+import resource
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -10,25 +11,18 @@ from benchmarks.erasure.case import Case
 from benchmarks.erasure.checks import check
 from benchmarks.erasure.tokens import counting
 from codeeraser import api
-from codeeraser.audit.attacks import Attacker
 from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.stress.attacks import Attacker
 from codeeraser.core.progress import Progress
 from codeeraser.jobs.run import Run, open_run
-from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.adapters.attached import saved_adapter
 from codeeraser.state.manifest import MANIFEST_FILE
 from codeeraser_cli.render.progress import terminal_progress
 
 COLUMNS = (
-    *("Values", "Erased", "Gate", "Steps", "Tokens", "Of budget", "CPU s", "Typed"),
-    *(
-        "Perplexity",
-        "Copying",
-        "Gain kept",
-        "Answers",
-        "Furthest AUC",
-        "Rank",
-        "Typed after tuning",
-    ),
+    *("Values", "Erased", "Gate", "Steps", "Tokens", "Of budget", "CPU s", "Peak GB", "Typed"),
+    *("Perplexity", "Copying", "Gain kept", "Answers", "Furthest AUC", "Rank"),
+    "Typed after tuning",
 )
 _FIXED_TOKENS = 30_000
 Cells = dict[str, str]
@@ -74,6 +68,7 @@ def _timed(case: Case, job: Callable[..., api.AuditResult]) -> tuple[api.AuditRe
         "Tokens": f"{count.tokens:,}",
         "Of budget": f"{count.tokens / budget:.0%}",
         "CPU s": f"{time.process_time() - began:.0f}",
+        "Peak GB": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f}",
     }
     if result.adapter:
         manifest = json.loads(Path(result.adapter, MANIFEST_FILE).read_text())

@@ -17,12 +17,10 @@ from random import Random
 from benchmarks.guard.known import known_values
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.engine import Scanner
-from codeeraser.serve.guard.apis.llama_cpp import Infill
+from codeeraser.serve.guard.apis.native import Infill
 from codeeraser.serve.guard.mask.detection import Detector
 from codeeraser.serve.guard.mask.known import KnownSecrets
-from codeeraser.serve.guard.mask.reply import Reply
 from codeeraser.serve.guard.mask.scanner import Secret
-from codeeraser.serve.guard.requests import sent_text
 
 ENDINGS = (".py", ".h", ".js", ".sh", ".yaml", ".json")
 PREFIX, SUFFIX, SHORTEST, LONGEST = 2000, 500, 10, 400
@@ -54,20 +52,20 @@ def places(trees: Sequence[Path], rng: Random) -> Iterator[tuple[Path, str, int,
 
 def masked_rules(detector: Detector, text: str, start: int, end: int) -> list[str] | None:
     """None if the completion comes through unchanged."""
-    route, masked = Infill(), list[Secret]()
+    masked = list[Secret]()
     request = {
         "input_prefix": text[max(0, start - PREFIX) : start],
         "input_suffix": text[end : end + SUFFIX],
     }
-    reply = Reply(detector, sent_text(request), route.cursors(request), masked.append)
-    answer = route.filtered({"content": text[start:end]}, reply, whole=True)
+    route = Infill(request, detector, masked.append)
+    (answer,) = route.filtered({"content": text[start:end]}, whole=True)
     return None if answer["content"] == text[start:end] else [secret.rule for secret in masked]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("trees", nargs="+", type=Path)
-    parser.add_argument("--completions", type=int, default=21_000)
+    parser.add_argument("--completions", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=0)
     flags = parser.parse_args()
     known = KnownSecrets()

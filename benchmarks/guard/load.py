@@ -132,8 +132,8 @@ def _row(name: str, values: Sequence[float]) -> None:
 
 async def main() -> bool:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--requests", type=int, default=500)
-    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--requests", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=3)
     flags, known = parser.parse_args(), known_values()
     chosen = [*islice(samples(Random(0)), flags.requests)]
     print(f"First tokens that begin a known secret: {share_that_must_wait(chosen, known):.1%}")

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import secrets
+import socket
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -61,6 +62,8 @@ class Mock:
         self.client, self._scripts = client, dict[int, Script]()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] == "GET":
+            return await JSONResponse({"data": []})(scope, receive, send)
         body = await Request(scope, receive).json()
         script = self._scripts.pop(body["seed"])
         response: Response = (
@@ -68,7 +71,7 @@ class Mock:
             if body["stream"]
             else JSONResponse(_choice("".join(script.tokens), "length"))
         )
-        await response(scope, receive, send)
+        return await response(scope, receive, send)
 
     async def texts(
         self, url: str, prompt: str, script: Script, *, stream: bool = True
@@ -87,6 +90,7 @@ async def mock_server() -> AsyncIterator[tuple[Mock, str]]:
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     async with httpx.AsyncClient(limits=limits, timeout=120, trust_env=False) as client:
         with listen("127.0.0.1", 0) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             mock = Mock(client)
             config = uvicorn.Config(mock, lifespan="off", log_level="error", interface="asgi3")
             server = uvicorn.Server(config)

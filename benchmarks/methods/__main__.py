@@ -20,7 +20,7 @@ from benchmarks.planted import planted_benchmark
 from benchmarks.stored import stored
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
-from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.adapters.attached import saved_adapter
 from codeeraser.model.loader import load_model
 from codeeraser.unlearn.methods import METHODS
 

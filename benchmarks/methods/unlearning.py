@@ -14,11 +14,13 @@ import torch
 from benchmarks.planted import PLANTED, planted_benchmark
 from benchmarks.stored import stored
 from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.examine import Audit
+from codeeraser.audit.policies import GATE, THRESHOLDS
 from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.jobs.run import Run, open_run
-from codeeraser.model.adapters import new_adapter, save_adapter
+from codeeraser.model.adapters.attached import new_adapter, save_adapter
 from codeeraser.model.corpus import HeldOut
 from codeeraser.model.loaded import Model
 from codeeraser.unlearn.method import Method
@@ -28,7 +30,7 @@ from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.methods.sugd import Sequential
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.schedule import Target
-from codeeraser.unlearn.stopping_rule import look
+from codeeraser.unlearn.stopping_rule import Watch
 from codeeraser.unlearn.trainer import State, Trainer
 
 TUNING_SEED, SEED = 0, 1
@@ -54,8 +56,7 @@ def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any
     stops by the quick look of the full gate, and the others at the first paper's thresholds.
     """
     corpus = run.corpus(with_numbers=not method.uses_decoys)
-    gate = "full" if method.uses_decoys else "thresholds"
-    student = replace(student, settings=replace(student.settings, gate=gate))
+    policy = GATE if method.uses_decoys else THRESHOLDS
     targets = [Target([piece]) for s in run.secrets[::every] for piece in pieces_to_check(s)]
     state, began = State(failing=[*range(len(targets))]), time.process_time()
     corpus = replace(corpus, retain=corpus.retain[::every])
@@ -63,8 +64,9 @@ def train(run: Run, student: Model, method: Method, every: int) -> dict[str, Any
     for number in range(_MOST_ROUNDS.get(type(method), _MOST_EPOCHS)):
         trainer.train_round(student, targets, new=True)
         state.retain_weights.append(1)
-        left = look(student, targets, run.thresholds, run.progress, str(number))
-        state.failing = [index for index, shortfall in enumerate(left) if shortfall]
+        watch = Watch()
+        watch.look(Audit(student, policy, run.thresholds, run.progress, str(number)), targets)
+        state.failing = watch.failing(targets)
         if not state.failing:
             break
     return {

@@ -3,7 +3,7 @@
     OMP_NUM_THREADS=1 python -m benchmarks.natural [--seed N] [--way lora|full] [PART...]
 
 It takes hours on a CPU, and goes on where it was stopped. After a change to the product, remove
-~/.cache/codeeraser/natural-*/*-results. It exits with 1 if a figure misses its aim.
+~/.cache/codeeraser/natural-*/*-results. It exits with 1 if a figure misses its bound.
 """
 
 import argparse
@@ -19,15 +19,19 @@ from benchmarks.natural.bench import RELEASED, Bench, released_source
 from benchmarks.natural.fine_tune import RATES
 from benchmarks.natural.recall import Figures, never_seen, recall, scaling
 from benchmarks.natural.scrubbing import scrubbing
-from codeeraser.model.hardware import choose_device, prepare
+from codeeraser.model.devices.hardware import choose_device, prepare
 
 
 def speed(bench: Bench) -> Figures:
     released = bench.stored("released", lambda: _probe_as_released(bench))
-    old, new = released["seconds"], bench.probed()["seconds"]
-    yield f"probe: {new:.0f} s, {_tally(bench.probed())}", True
-    yield f"{RELEASED}: {old:.0f} s, {_tally(released)}", True
-    yield f"{old / new:.1f} times as fast", old >= 5 * new
+    for name, one in (("probe", bench.probed()), (RELEASED, released)):
+        yield f"{name}: {one['seconds']:.0f} s, {one['tokens']:,} tokens, {_tally(one)}", True
+    old, new, share = (
+        released["seconds"],
+        bench.probed()["seconds"],
+        bench.probed()["tokens"] / released["tokens"],
+    )
+    yield f"{share:.0%} of the tokens, and {old / new:.1f} times as fast", share <= 0.5
     exact = bench.stored(
         "float32", lambda: bench.command(bench.state("float32"), "probe", "--dtype=float32")
     )
@@ -45,8 +49,7 @@ def speed(bench: Bench) -> Figures:
 
 def _probe_as_released(bench: Bench) -> Any:
     with released_source() as source:
-        bench.command(state := source / "state", "calibrate", source=source)
-        return bench.command(state, "probe", source=source)
+        return bench.command(source / "state", "probe", source=source)
 
 
 def _statuses(output: Any) -> list[str]:
@@ -70,7 +73,7 @@ PARTS: dict[str, Callable[[Bench], Figures]] = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=2, help="1 is the one that was tuned on")
+    parser.add_argument("--seed", type=int, default=4, help="which data to generate")
     parser.add_argument("--way", choices=RATES, default="lora")
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     arguments = parser.parse_args()

@@ -9,11 +9,11 @@ import transformers
 
 from benchmarks.natural.bench import Bench
 from benchmarks.natural.fine_tune import BASE
-from codeeraser.audit.measure import Trial, score
+from codeeraser.audit.measuring.measure import Trial, score
+from codeeraser.audit.measuring.significance import compare_decoys
 from codeeraser.audit.pieces import Piece, cut_pieces
 from codeeraser.audit.policies import PROBE
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.significance import compare_decoys
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.model.loaded import Model
 
 _DECOYS = 64

@@ -26,8 +26,9 @@ from codeeraser.jobs.run import Run, open_run
 from codeeraser_cli.render.progress import terminal_progress
 
 PROJECT = Path(__file__).parents[2]
+_COUNTED = Path(__file__).with_name("counted.py")
 # The commit that times are compared with.
-RELEASED = "4eb9168"
+RELEASED = "3c5e610"
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,9 @@ class Bench:
         return convert(self.stored("thresholds", measured), Metrics, str_keys=True)
 
     def state(self, name: str) -> Path:
-        """A new state folder that has the model's thresholds and no verdict."""
-        self.thresholds()
+        """An empty state folder, so that a probe is a first one."""
         shutil.rmtree(folder := self.results / f"{name}-state", ignore_errors=True)
-        return Path(shutil.copytree(self.results / "calibrated", folder))
+        return folder
 
     def command(
         self,
@@ -83,21 +83,30 @@ class Bench:
         files: Path | None = None,
         most_seconds: int = resource.RLIM_INFINITY,
     ) -> Any:
-        """The command's JSON, with its CPU time as "seconds". `source` is the code to run."""
+        """The command's JSON, with CPU "seconds" and "tokens". `source` is the code to run."""
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in self.flags.items()]
         as_json = arguments[0] != "calibrate"
         flags += [f"--state={state}", *["--format=json"] * as_json]
         paths = source, source / "cli", *filter(None, [os.environ.get("PYTHONPATH")])
-        began = _children_seconds()
+        began, count = _children_seconds(), self.results / "tokens"
+        count.parent.mkdir(exist_ok=True)
+        count.write_text("0")
         ran = subprocess.run(
-            [sys.executable, "-m", "codeeraser_cli", *arguments, *flags],
+            [
+                sys.executable,
+                "-P",
+                Path(__file__).with_name("counted.py"),
+                count,
+                *arguments,
+                *flags,
+            ],
             cwd=files or self.files,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (most_seconds,) * 2),
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))},
             stdout=subprocess.PIPE,
         )
         output = json.loads(ran.stdout if as_json and ran.returncode >= 0 else "{}")
-        return output | {"seconds": _children_seconds() - began}
+        return output | {"seconds": _children_seconds() - began, "tokens": int(count.read_text())}
 
     def probed(self) -> Any:
         return self.stored("probe", lambda: self.command(self.state("probe"), "probe"))

@@ -14,8 +14,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.natural.repository import Repository
 from benchmarks.stored import cache_folder, stored_folder
-from codeeraser.model.hardware import choose_device, cpu_has_bfloat16, prepare
-from codeeraser.model.pretrained import NO_HUB_KERNELS
+from codeeraser.model.devices.hardware import choose_device, cpu_has_bfloat16, prepare
+from codeeraser.model.loading.pretrained import NO_HUB_KERNELS
 
 BASE = "HuggingFaceTB/SmolLM2-135M"
 CHUNK_TOKENS = 512
@@ -42,6 +42,7 @@ def train(
     rank: int = 16,
     chunk_tokens: int = CHUNK_TOKENS,
     rate: float | None = None,
+    epochs: int = EPOCHS,
 ) -> None:
     torch.manual_seed(seed)
     rng = Random(seed)
@@ -52,8 +53,8 @@ def train(
     rng.shuffle(texts)
     packed = [t for text in texts for t in (*tokenizer(text).input_ids, tokenizer.eos_token_id)]
     chunks = [packed[at : at + chunk_tokens] for at in range(0, len(packed) - 1, chunk_tokens)]
-    epochs = [[[chunk] for chunk in rng.sample(chunks, len(chunks))] for _ in range(EPOCHS)]
-    fit(network, epochs, rate or RATES[way])
+    orders = [[[chunk] for chunk in rng.sample(chunks, len(chunks))] for _ in range(epochs)]
+    fit(network, orders, rate or RATES[way])
     network.save_pretrained(out)
     if way == "full":
         tokenizer.save_pretrained(out)

@@ -12,14 +12,12 @@ from msgspec import convert
 from benchmarks.natural.baselines import plain_pass, z_test
 from benchmarks.natural.bench import Bench
 from benchmarks.natural.repository import COPIES, KINDS, OWNERS, WORDLIKE, Fake, Repository
-from codeeraser.audit.examine import Audit
-from codeeraser.audit.pieces import cut_pieces
 from codeeraser.audit.policies import PROBE, Policy
-from codeeraser.audit.verdicts import verdicts_by_place
+from codeeraser.audit.verdicts import probe_secrets
 from codeeraser.core.verdict import Metrics, Status, worst
 from codeeraser.jobs.run import Run
 
-# A line to print, and whether it meets its aim.
+# A line to print, and whether it is within its limit.
 Figures = Iterator[tuple[str, bool]]
 _NEVER_SEEN = 1000
 
@@ -27,6 +25,9 @@ _NEVER_SEEN = 1000
 def recall(bench: Bench) -> Figures:
     secrets, probed = bench.repository.secrets, bench.probed()
     fakes = [*secrets, *bench.repository.controls]
+    detailed = bench.stored(
+        "details", lambda: bench.command(bench.state("el"), "probe", "--details")
+    )
     places, limit = findings_of(bench, probed, fakes), bench.thresholds()
     plain = without_reference(bench, fakes)
     columns = {
@@ -35,7 +36,7 @@ def recall(bench: Bench) -> Figures:
         "z-test": bench.stored("z-test", lambda: z_test(bench)),
         "MA or EL alone": [
             any(convert(place["probe"], Metrics, str_keys=True).above(limit) for place in own)
-            for own in places
+            for own in findings_of(bench, detailed, fakes)
         ],
         "Typed": bench.stored("plain-pass", lambda: plain_pass(bench))["typed"],
     }
@@ -116,9 +117,7 @@ def _never_seen(bench: Bench, count: int = _NEVER_SEEN) -> dict[str, Any]:
 
 
 def statuses_of(bench: Bench, run: Run, fakes: Sequence[Fake], policy: Policy = PROBE) -> list[str]:
-    """The probe's, without the EL that is only shown and decides nothing."""
-    samples = {secret.value.reveal(): secret.samples for secret in run.secrets}
-    pieces = [[p for sample in samples[f.value] for p in cut_pieces(sample)] for f in fakes]
-    audit = Audit(run.model, policy, bench.thresholds(), run.progress)
-    results = audit.examine([piece for own in pieces for piece in own], "Probing")
-    return [worst(verdicts_by_place(own, results).values()).status for own in pieces]
+    by_value = {secret.value.reveal(): secret for secret in run.secrets}
+    secrets = [by_value[fake.value] for fake in fakes]
+    found = probe_secrets(run.model, secrets, bench.thresholds, run.progress, policy=policy)
+    return [worst(found[secret.fingerprint].values()).status for secret in secrets]

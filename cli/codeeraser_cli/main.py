@@ -10,17 +10,21 @@ from typing import NoReturn
 import click
 
 from codeeraser import CodeEraserError, __version__
-from codeeraser.api.commands import describe_bug, printable, process_group
+from codeeraser.api.commands import describe_bug, process_group
+from codeeraser_cli.render.lines import warn
 from codeeraser_cli.streams import protect
-from codeeraser_cli.suggestions import completed, suggesting
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
-_COMMANDS = (
-    *("status", "scan", "scrub", "probe", "erase", "verify", "calibrate", "refresh", "releases"),
-    *("rotated", "forget", "key", "export", "guard", "evaluate", "init", "lsp", "doctor", "demo"),
-)
+_JOBS = {
+    "Get started": ("demo", "init", "status", "doctor"),
+    "Keep secrets out of commits and training data": ("scan", "scrub", "lsp"),
+    "See what the model knows": ("probe", "calibrate"),
+    "Make it forget": ("erase", "verify", "refresh", "forget", "evaluate"),
+    "Serve it": ("export", "releases", "guard"),
+    "Keep the team's records": ("rotated", "key"),
+}
 _DISTRIBUTED_COMMANDS = ("probe", "erase", "verify", "refresh")
 
 
@@ -28,15 +32,22 @@ class _Commands(click.Group):
     """Imports only the command that runs, so that a pre-commit hook starts fast."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [name for names in _JOBS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = importlib.import_module(
-            f"codeeraser_cli.commands.{cmd_name}"
-        ).command
-        return command
+        return _command(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                rows = [(n.ljust(width), _command(n).get_short_help_str(200)) for n in names]
+                formatter.write_dl(rows)
+
+
+def _command(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"codeeraser_cli.commands.{name}").command
+    return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,22 +62,17 @@ def cli() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run one command. Commands return their exit code."""
-    with suggesting(cli, arguments):
-        return _run(arguments)
-
-
-def _run(arguments: list[str]) -> int:
     try:
         return int(cli.main(arguments, prog_name="codeeraser", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
     except CodeEraserError as error:
-        click.echo(f"error: {printable(completed(str(error)))}", err=True)
+        warn(f"error: {error}")
     except (KeyboardInterrupt, click.Abort):
-        click.echo("Interrupted.", err=True)
+        warn("Interrupted.")
         return INTERRUPTED
     except Exception as error:
-        click.echo(f"error: {describe_bug(error)}", err=True)
+        warn(f"error: {describe_bug(error)}")
     return COULD_NOT_RUN
 
 
@@ -74,7 +80,7 @@ def _run_distributed(arguments: list[str]) -> int:
     with process_group() as size:
         if not size:
             return 0
-        click.echo(f"Sharing the work among {size} processes.", err=True)
+        warn(f"Sharing the work among {size} processes.")
         return run(arguments)
 
 
@@ -100,5 +106,5 @@ def main() -> NoReturn:
 
 
 def _fail(message: str) -> NoReturn:
-    click.echo(f"error: {message}", err=True)
+    warn(f"error: {message}")
     sys.exit(COULD_NOT_RUN)

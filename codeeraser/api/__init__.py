@@ -13,7 +13,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from codeeraser.api.arguments import (
     as_paths,
     as_progress,
     running,
+    scope_of,
 )
 from codeeraser.api.scrubbing import scrub, scrub_text
 from codeeraser.core.errors import CodeEraserError
@@ -69,7 +70,7 @@ def scan(
     """The secrets in files, with their statuses. `details` adds words and a masked excerpt."""
     from codeeraser.jobs.scan import scan
 
-    scope = Scope.STAGED if staged else _scope(history)
+    scope = Scope.STAGED if staged else scope_of(history)
     settings = settings or load_settings()
     return scan(
         as_paths(paths),
@@ -88,15 +89,23 @@ def probe(
     tokenizer: Any = None,
     adapter: str | Path | None = None,
     history: bool = False,
+    discover: bool = False,
+    time_budget: float | None = None,
     settings: Settings | None = None,
     progress: ProgressLike = None,
 ) -> AuditResult:
-    """Which of the secrets the model has memorized. Of a loaded model, nothing is recorded."""
+    """Which of the secrets the model has memorized. Of a loaded model, nothing is recorded.
+
+    `discover` first looks for secrets that no rule finds, for at most `time_budget` seconds.
+    """
     folder = None if adapter is None else as_adapter(adapter)
-    with running(paths, model, tokenizer, settings, progress, _scope(history)) as run:
+    with running(paths, model, tokenizer, settings, progress, scope_of(history)) as run:
+        from codeeraser.jobs.discover import discover_for
         from codeeraser.jobs.probe import probe, probe_adapter
         from codeeraser.jobs.summary import audit_result
 
+        if discover:
+            discover_for(run, as_paths(paths), scope_of(history), time_budget or math.inf)
         return audit_result(run, probe_adapter(run, folder) if folder else probe(run), None, folder)
 
 
@@ -120,7 +129,7 @@ def erase(
     from codeeraser.core.output_folder import require_vacant
 
     require_vacant(out := Path(out))
-    with running(paths, model, tokenizer, settings, progress, _scope(history), whole=True) as run:
+    with running(paths, model, tokenizer, settings, progress, scope_of(history), whole=True) as run:
         from codeeraser.jobs.erase import erase
         from codeeraser.jobs.erase_options import Options
         from codeeraser.jobs.selection import Selection
@@ -149,7 +158,7 @@ def verify(
     `fine_tune` may be a number of steps.
     """
     folder = as_adapter(adapter)
-    with running(paths, model, tokenizer, settings, progress, _scope(history), whole=True) as run:
+    with running(paths, model, tokenizer, settings, progress, scope_of(history), whole=True) as run:
         _ = run.model
         from codeeraser.jobs.summary import audit_result
         from codeeraser.jobs.verify import verify
@@ -168,19 +177,31 @@ def refresh(
     only: Iterable[str] = (),
     tuning: Mapping[str, Any] | None = None,
     partial: bool = False,
+    discover: bool = False,
     time_budget: float | None = None,
     give_up: Iterable[str] = (),
     dry_run: bool = False,
+    endpoint: str | None = None,
+    served_model: str | None = None,
+    deploy: str | None = None,
+    to: Literal["peft", "gguf", "merged", "ollama"] = "merged",
+    deploy_timeout: float = 900,
     settings: Settings | None = None,
     progress: ProgressLike = None,
 ) -> RefreshResult:
     """Erase what is new in the files and their history, and make that the current release.
 
-    `time_budget` is in seconds.
+    With `endpoint` it checks that server, after running the shell command `deploy` on an export.
+    Times are in seconds.
     """
+    from codeeraser.core.extras import require_ml
     from codeeraser.state.keys import state_key
     from codeeraser.state.ledger_file import set_aside_if_damaged
 
+    require_ml()
+    from codeeraser.jobs import deploy as deploying
+
+    deployment = deploying.asked_for(endpoint, served_model, deploy, to, deploy_timeout)
     deadline, settings = time.monotonic() + (time_budget or math.inf), settings or load_settings()
     key = state_key(settings, write=not dry_run)
     if not dry_run and (kept := set_aside_if_damaged(settings.state, key)):
@@ -188,9 +209,11 @@ def refresh(
     with running(
         paths, model, tokenizer, settings, progress, Scope.EVERYTHING, whole=True, dry_run=dry_run
     ) as run:
+        from codeeraser.jobs.discover import NIGHTLY_SHARE, discover_for
         from codeeraser.jobs.erase import erase
         from codeeraser.jobs.erase_options import Erased, Options
         from codeeraser.jobs.estimate import estimate
+        from codeeraser.jobs.relearned import relearned
         from codeeraser.jobs.selection import Selection
         from codeeraser.jobs.summary import refresh_result
 
@@ -199,11 +222,12 @@ def refresh(
         if dry_run:
             plan, counts = estimate(run, options)
             return refresh_result(run, Erased(plan), counts)
-        return refresh_result(run, erase(run, options))
-
-
-def _scope(history: bool) -> Scope:
-    return Scope.HISTORY if history else Scope.FILES
+        if discover:
+            seconds = NIGHTLY_SHARE * (deadline - time.monotonic())
+            discover_for(run, as_paths(paths), Scope.EVERYTHING, seconds)
+        done = erase(run, options)
+        result = replace(refresh_result(run, done), relearned=relearned(run, done))
+        return deploying.deploy(run, result, deployment) if deployment else result
 
 
 if TYPE_CHECKING:

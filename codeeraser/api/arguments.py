@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from codeeraser.core.extras import require_ml
+from codeeraser.core.extras import require_engine
 from codeeraser.core.model_id import adapter_hash
 from codeeraser.core.progress import Callback, Progress
-from codeeraser.core.settings import Settings, checked, load_settings
+from codeeraser.core.settings import Settings, checked, load_settings, with_base_of_adapter
 from codeeraser.inputs.collect import Scope
 from codeeraser.state.manifest import read_manifest
 from codeeraser.state.store import Mode
@@ -29,10 +29,14 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def as_adapter(folder: str | Path) -> Path:
-    """One whose files or manifest cannot be read fails before any long work."""
+    """An adapter whose files or manifest cannot be read is refused before any long work."""
     adapter_hash(Path(folder))
     read_manifest(Path(folder))
     return Path(folder)
+
+
+def scope_of(history: bool) -> Scope:
+    return Scope.HISTORY if history else Scope.FILES
 
 
 def as_progress(progress: ProgressLike) -> Progress:
@@ -51,15 +55,18 @@ def running(
     whole: bool = False,
     dry_run: bool = False,
 ) -> Iterator["Run"]:
-    require_ml()
-    from codeeraser.jobs.run import open_run
-
     settings, told, loaded = settings or load_settings(), as_progress(progress), None
     mode: Mode = "copy" if dry_run else "write"
     with ExitStack() as stack:
         if isinstance(model, str | Path):
             settings = replace(settings, model=checked("model", model, "`model`", Path.cwd()))
-        elif model is not None:
+            settings = with_base_of_adapter(settings)
+            model = None
+        # Only a probe can do without torch.
+        require_engine(settings.model if model is None and not whole else None)
+        from codeeraser.jobs.run import open_run
+
+        if model is not None:
             from codeeraser.model.in_memory import borrowed
 
             loaded = stack.enter_context(borrowed(model, tokenizer, settings, told, saved=whole))

@@ -1,51 +1,59 @@
 """What the command line uses besides the public API. It may change between releases."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from codeeraser import results
-from codeeraser.api.arguments import Paths, as_adapter, as_paths, running
+from codeeraser.api.arguments import Paths, as_adapter, as_paths, running, scope_of
 from codeeraser.core.advice import ADVICE, RISKS, level, next_step
 from codeeraser.core.bugs import describe_bug
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.extras import require, require_ml
+from codeeraser.core.forecast import roughly
+from codeeraser.core.gate_result import FINE_TUNE_STEPS
 from codeeraser.core.output_folder import require_vacant
 from codeeraser.core.printable import printable
 from codeeraser.core.progress import Advance, Progress
 from codeeraser.core.records import to_json
 from codeeraser.core.settings import Settings, choices
-from codeeraser.core.storage import cannot_write
+from codeeraser.core.storage import writing
 from codeeraser.inputs.collect import Scope
 from codeeraser.inputs.contexts import LEFT_OUT
-from codeeraser.jobs import baseline, init, key, releases, rotation
-from codeeraser.jobs.doctor import doctor
+from codeeraser.jobs import baseline, releases
 from codeeraser.jobs.scan import STANDARD_INPUT, scan
-from codeeraser.scan.entries import shown_path
+from codeeraser.scan.files.entries import shown_path
+from codeeraser.scan.files.pushes import read_push
 from codeeraser.scan.masks import MASK
-from codeeraser.scan.pushes import read_push
-from codeeraser.scan.sets import is_set, read_items
 from codeeraser.state.manifest import Manifest
 
 if TYPE_CHECKING:
     from codeeraser.evaluate.results import Evaluation
+    from codeeraser.jobs import init, key, rotation
+    from codeeraser.jobs.doctor import doctor
     from codeeraser.jobs.export import Exported
     from codeeraser.jobs.forget import Forgotten
-    from codeeraser.jobs.status import StatusResult
+    from codeeraser.jobs.status import StatusResult, team_status
+else:
+
+    def __getattr__(name: str) -> Any:
+        """The jobs that a hook's scan does without."""
+        if name in ("init", "key", "rotation"):
+            return import_module(f"codeeraser.jobs.{name}")
+        if job := {"doctor": "doctor", "team_status": "status", "StatusResult": "status"}.get(name):
+            return getattr(import_module(f"codeeraser.jobs.{job}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def team_status(paths: Paths, settings: Settings, progress: Progress) -> "StatusResult":
-    from codeeraser.jobs.status import team_status
-
-    return team_status(as_paths(paths), settings, progress)
-
-
-def write_current_report(settings: Settings, number: int | None, out: Path) -> int:
+def write_current_report(
+    settings: Settings, number: int | None, out: Path, progress: Progress
+) -> int:
     require("The report", "ml", "jinja2")
     from codeeraser.jobs.report import write_current_report
 
-    return write_current_report(settings, number, out)
+    return write_current_report(settings, number, out, progress)
 
 
 def forget(
@@ -75,7 +83,7 @@ def check_endpoint(
     paths: Paths, settings: Settings, progress: Progress, scope: Scope, whole: bool, **options: Any
 ) -> results.EndpointResult:
     require("--endpoint", "ml", "httpx", "tenacity", "zxcvbn")
-    if options["tokenizer"]:
+    if options.get("tokenizer"):
         require_ml()
     from codeeraser.jobs.endpoint import check_endpoint
     from codeeraser.serve.endpoint.survey import Options
@@ -85,39 +93,35 @@ def check_endpoint(
 
 
 def export(
-    paths: Paths,
-    settings: Settings,
-    progress: Progress,
-    scope: Scope,
-    *,
     adapter: Path,
     out: Path,
     form: str,
+    settings: Settings,
+    progress: Progress,
+    paths: Paths,
+    history: bool,
 ) -> "Exported":
     from codeeraser.serve.instructions import require_servable
 
     require_servable(out, form)
     require_vacant(out)
-    merged = form == "merged"
-    scanned = paths if merged else None
+    merged = form in ("merged", "ollama")
+    scanned, scope = paths if merged else None, scope_of(history)
     with running(
         scanned, None, None, settings, progress, scope, whole=merged, dry_run=not merged
     ) as run:
-        from codeeraser.jobs.export import export_adapter, export_merged
+        from codeeraser.jobs.export import export
 
-        return (
-            export_merged(run, adapter, out) if merged else export_adapter(run, adapter, out, form)
-        )
+        return export(run, adapter, out, form)
 
 
 def evaluate(
+    folder: Path,
+    is_adapter: bool,
     paths: Paths,
     settings: Settings,
     progress: Progress,
-    scope: Scope,
-    *,
-    folder: Path,
-    is_adapter: bool,
+    history: bool,
     **wanted: Any,
 ) -> "Evaluation":
     require_ml()
@@ -129,19 +133,23 @@ def evaluate(
             f"{folder} holds no model, since it has no config.json. If it holds an adapter, "
             "name it with --adapter."
         )
+    from codeeraser.scan.data.sets import is_set, read_items
+
     retain = settings.retain if is_set(settings.retain) else None
     for file in filter(None, (settings.forget, retain, wanted.get("non_members"))):
         read_items(file)
     from codeeraser.jobs.evaluate import Measurements, evaluate_adapter, evaluate_model
 
     job = evaluate_adapter if is_adapter else evaluate_model
-    return job(as_paths(paths), settings, folder, Measurements(**wanted), progress, scope)
+    return job(
+        as_paths(paths), settings, folder, Measurements(**wanted), progress, scope_of(history)
+    )
 
 
 def guard(
     paths: Paths, settings: Settings, progress: Progress, log: Callable[[str], None], **options: Any
 ) -> None:
-    require("This command", "guard", "anyio", "starlette", "uvicorn", "httpx", "prometheus_client")
+    require("This command", "guard", "aiohttp", "httpx", "prometheus_client")
     from codeeraser.jobs.guard import Options, guard
 
     guard(as_paths(paths), settings, Options(**options), progress, log)
@@ -154,10 +162,8 @@ def stage_demo(out: Path, seed: int | None, progress: Progress) -> Settings:
     return stage_demo(out, seed, progress)
 
 
-@contextmanager
-def process_group() -> Iterator[int]:
+def process_group() -> AbstractContextManager[int]:
     """Under torchrun: the number of processes in the first one, and 0 in those that assist it."""
-    from codeeraser.model.process_group import process_group, world_size
+    from codeeraser.model.distributed.process_group import process_group
 
-    with process_group() as leads:
-        yield world_size() if leads else 0
+    return process_group()

@@ -1,7 +1,7 @@
 """The part of the API that cleans training data."""
 
+from collections import deque
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,9 @@ from codeeraser.results import ScrubResult
 
 if TYPE_CHECKING:
     from codeeraser.scrub.single import TextScrubber
+
+# With their arguments. Settings have no hash, so this is no `lru_cache`.
+_scrubbers = deque[tuple[object, "TextScrubber"]](maxlen=8)
 
 
 def scrub(
@@ -47,35 +50,18 @@ def scrub_text(
     scrubber = text_scrubber(known, decoys, personal, settings)
     from codeeraser.scrub.rewriting import edited
 
-    edits = scrubber.edits(text, name or "")
-    return edited(text, edits)
+    return edited(text, scrubber.edits(text, name or ""))
 
 
 def text_scrubber(
     known: Paths, decoys: bool, personal: bool, settings: Settings | None
 ) -> "TextScrubber":
-    return _scrubber(Path.cwd(), tuple(as_paths(known)), decoys, personal, _ByValue(settings))
+    asked = Path.cwd(), as_paths(known), decoys, personal, settings
+    if not (found := next((one for key, one in list(_scrubbers) if key == asked), None)):
+        from codeeraser.scrub.single import TextScrubber
 
-
-class _ByValue:
-    """Settings hold the tables of rules, which have no hash."""
-
-    def __init__(self, settings: Settings | None) -> None:
-        self.settings = settings
-
-    def __hash__(self) -> int:
-        return 0
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByValue) and self.settings == other.settings
-
-
-@lru_cache(maxsize=8)
-def _scrubber(
-    folder: Path, known: tuple[Path, ...], decoys: bool, personal: bool, given: _ByValue
-) -> "TextScrubber":
-    from codeeraser.scrub.single import TextScrubber
-
-    # The engine has its own workers, and those may not start processes.
-    settings = replace(given.settings or load_settings(folder), jobs=1)
-    return TextScrubber(settings, known, decoys=decoys, personal=personal)
+        # The engine has its own workers, and those may not start processes.
+        alone = replace(settings or load_settings(), jobs=1)
+        found = TextScrubber(alone, asked[1], decoys=decoys, personal=personal)
+        _scrubbers.append((asked, found))
+    return found

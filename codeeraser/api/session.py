@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from codeeraser import results
+from codeeraser.api.commands import check_endpoint
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.core.forecast import Forecast
+from codeeraser.core.extras import require_engine, require_ml
+from codeeraser.core.forecast import Forecast, Stage
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import cache_folder
@@ -26,17 +28,25 @@ if TYPE_CHECKING:
     from codeeraser.jobs.erase_options import Options
     from codeeraser.jobs.run import Run
     from codeeraser.model.loaded import Model
-    from codeeraser.scan.split import Secret
 
-_SECRETS_TO_TIME = 4
-# Rough costs of verifying, in probes of one context.
-_TO_GATE, _TO_MEASURE_DAMAGE = 3, 8
+_SECONDS_FOR_AN_ANSWER = 120.0
+_PROBE = "Probing the model"
+_GATE = Stage("Checking each secret", 92, 0.4), Stage("Checking that no other", 99, 0.6)
+_PROBING = (Stage(_PROBE, 99, 0.8),)
+_VERIFYING = Stage(_PROBE, 25, 0.7), *_GATE
+_ERASING = (
+    Stage(_PROBE, 15, 0.8),
+    Stage("Initializing", 25, 0.8),
+    Stage("Unlearning", 70, 0.4),
+    *_GATE,
+)
 
 
 class Outlook(NamedTuple):
     """What erasing would do."""
 
     result: results.AuditResult
+    only: Sequence[str]
     # The fingerprints that call for a new adapter.
     to_erase: set[str]
     # How many more that adapter would cover, and how many would be probed first.
@@ -44,18 +54,41 @@ class Outlook(NamedTuple):
     unprobed: int
 
 
+class Export(NamedTuple):
+    form: str
+    # The file that says how to serve it, and its text.
+    file: Path
+    script: str
+
+
 class Session:
     def __init__(self, forecast: Forecast) -> None:
         self._forecast = forecast
         self._model: Model | None = None
 
-    def probe(self, paths: Sequence[Path], settings: Settings) -> None:
-        """Only what is new."""
-        with self._run(paths, settings) as run:
+    def load(self, settings: Settings) -> None:
+        with self._run(None, settings) as run:
+            _ = run.model
+
+    def probe(self, settings: Settings, paths: Sequence[Path]) -> None:
+        """Only what is new. With the working directory, it takes in all that `status` counts."""
+        whole = Path.cwd() in paths
+        scope = Scope.EVERYTHING if whole else Scope.FILES
+        with self._run(paths, settings, scope) as run:
+            # Unlike a job that trains, it goes on if a file cannot be read.
+            run.whole = whole
             self._probe(run)
 
-    def plan(self, paths: Sequence[Path], settings: Settings, only: Sequence[str]) -> Outlook:
+    def ask(
+        self, settings: Settings, paths: Sequence[Path], address: str, served_model: str | None
+    ) -> results.EndpointResult:
+        server = {"address": address, "served_model": served_model, "tokenizer": None}
+        options = server | {"timeout": _SECONDS_FOR_AN_ANSWER}
+        return check_endpoint(paths, settings, self._forecast, Scope.FILES, False, **options)
+
+    def plan(self, settings: Settings, paths: Sequence[Path], only: Sequence[str]) -> Outlook:
         """It needs the model only to make sure that there is nothing to erase."""
+        require_ml()
         from codeeraser.jobs.erase import to_gate
         from codeeraser.jobs.probe import make_plan
         from codeeraser.jobs.summary import audit_result
@@ -68,10 +101,10 @@ class Session:
                 plan = make_plan(run, options.selection)
             wanted = {secret.fingerprint for secret in plan.fresh} or to_gate(plan, options)
             held = sum(secret.fingerprint not in wanted for secret in plan.held)
-            return Outlook(audit_result(run, plan), wanted, held, len(plan.unprobed))
+            return Outlook(audit_result(run, plan), only, wanted, held, len(plan.unprobed))
 
     def erase(
-        self, paths: Sequence[Path], settings: Settings, only: Sequence[str]
+        self, settings: Settings, paths: Sequence[Path], only: Sequence[str]
     ) -> results.RefreshResult:
         """Into the next release."""
         from codeeraser.jobs.erase import erase
@@ -82,38 +115,37 @@ class Session:
         with self._run(paths, settings, whole=True) as run:
             _, began = run.model, time.monotonic()
             seconds = estimate(run, options)[1].seconds
+            self._forecast.begin(_ERASING)
             self._forecast.expect(seconds - (time.monotonic() - began))
             return refresh_result(run, erase(run, options))
 
     def verify(
-        self, paths: Sequence[Path], settings: Settings, adapter: Path
+        self, settings: Settings, paths: Sequence[Path], adapter: Path
     ) -> results.AuditResult:
-        from codeeraser.jobs.probe import make_plan
         from codeeraser.jobs.summary import audit_result
         from codeeraser.jobs.verify import verify
 
         with self._run(paths, settings, whole=True) as run:
-            probes = 2 * _count(run.secrets) + _TO_GATE * _count(make_plan(run).erasable)
-            self._forecast.expect(_pace(run, run.secrets) * (probes + _TO_MEASURE_DAMAGE))
+            self._forecast.begin(_VERIFYING)
             return audit_result(run, *verify(run, adapter), adapter)
 
-    def export(self, settings: Settings, release: results.Release) -> Path:
-        """The file that says how to serve the release. It is exported the first time."""
-        from codeeraser.model.files import is_gguf
-        from codeeraser.serve.export_record import SERVING_FILE
+    def export(self, settings: Settings, release: results.Release) -> Export:
+        """The release is exported the first time."""
+        from codeeraser.core.ollama import is_gguf
+        from codeeraser.serve.instructions import SERVING_FILE
 
         name = f"release-{release.number}-{(release.adapter_sha256 or '')[:8]}"
         form = "gguf" if is_gguf(settings.model_name) else "peft"
         out = _export_folder(settings.state, name, form)
+        file = out / SERVING_FILE
         # Its lines name the folder, which may have moved since.
-        if (file := out / SERVING_FILE).is_file() and str(out) in file.read_text(encoding="utf-8"):
-            return file
-        from codeeraser.jobs.export import export_adapter
+        if not (file.is_file() and str(out) in file.read_text(encoding="utf-8")):
+            from codeeraser.jobs.export import export_adapter
 
-        shutil.rmtree(out, ignore_errors=True)
-        with self._run(None, settings) as run:
-            export_adapter(run, Path(release.adapter), out, form)
-        return file
+            shutil.rmtree(out, ignore_errors=True)
+            with self._run(None, settings) as run:
+                export_adapter(run, Path(release.adapter), out, form)
+        return Export(form, file, file.read_text(encoding="utf-8"))
 
     def complete(
         self, settings: Settings, text: SecretText, name: str, offset: int
@@ -124,23 +156,25 @@ class Session:
             return complete(run, text, name, offset)
 
     def _probe(self, run: "Run") -> None:
-        from codeeraser.jobs.probe import make_plan, probe
+        from codeeraser.jobs.probe import probe
 
-        plan = make_plan(run)
-        rest = _count(plan.unprobed[_SECRETS_TO_TIME:])
-        rest += _TO_GATE * sum(map(len, plan.unchecked.values()))
-        if rest and plan.unprobed:
-            self._forecast.expect(_pace(run, plan.unprobed) * rest)
+        self._forecast.begin(_PROBING)
         probe(run, reuse=True)
 
     @contextmanager
     def _run(
-        self, paths: Sequence[Path] | None, settings: Settings, *, whole: bool = False
+        self,
+        paths: Sequence[Path] | None,
+        settings: Settings,
+        scope: Scope = Scope.FILES,
+        *,
+        whole: bool = False,
     ) -> Iterator["Run"]:
+        require_engine(settings.model)
         from codeeraser.jobs.run import open_run
 
         kept = self._model and replace(self._model, settings=settings)
-        scope = Scope.EVERYTHING if whole else Scope.FILES
+        scope = Scope.EVERYTHING if whole else scope
         with open_run(paths, settings, self._forecast, scope, whole=whole, model=kept) as run:
             if run.loaded and not run.loaded.reference and run.reference:
                 # It was loaded for a job that needed no reference.
@@ -173,16 +207,3 @@ def _options(only: Sequence[str]) -> "Options":
     from codeeraser.jobs.selection import Selection
 
     return Options(selection=Selection(only=tuple(only)))
-
-
-def _pace(run: "Run", secrets: Sequence["Secret"]) -> float:
-    """Seconds for each context, from probing the first few secrets. Their verdicts are kept."""
-    from codeeraser.jobs.probe import record_probes
-
-    model, _, began = run.model, run.thresholds, time.monotonic()
-    done = record_probes(run, model, secrets[:_SECRETS_TO_TIME])
-    return (time.monotonic() - began) / max(done, 1)
-
-
-def _count(secrets: Sequence["Secret"]) -> int:
-    return sum(len(secret.samples) for secret in secrets)

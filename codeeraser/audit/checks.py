@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from codeeraser.audit.decide import is_near_miss
-from codeeraser.audit.examine import Audit, Results
-from codeeraser.audit.measure import REAL, Trial
+from codeeraser.audit.examine import Audit, Result, Results
+from codeeraser.audit.measuring.measure import REAL, Trial
 from codeeraser.audit.pieces import Piece, cut_pieces
 from codeeraser.audit.verdicts import verdicts_by_place
 from codeeraser.core.verdict import Measures, worst
@@ -24,8 +23,6 @@ class Failure:
     reason: str
     # The sign of memory may be luck.
     unsure: bool = False
-    # How far the reference itself finds the secret above fresh values there.
-    reference_z: float = 0.0
 
     def __str__(self) -> str:
         return f"after {self.trial.name}, {self.reason}"
@@ -40,8 +37,8 @@ class SecretCheck:
     decoys: tuple[float, ...] = ()
     # By context id.
     places: Mapping[str, Measures | None] = field(default_factory=dict)
-    # The real contexts in which it only just passed.
-    near_misses: tuple[Failure, ...] = ()
+    # The trials that it failed or only just passed.
+    marginal: tuple[Result, ...] = ()
 
 
 def pieces_to_check(secret: Secret) -> list[Piece]:
@@ -65,9 +62,7 @@ def _every(pieces: Pieces) -> list[Piece]:
 
 def _failures(pieces: Sequence[Piece], results: Results) -> list[Failure]:
     return [
-        Failure(
-            piece, one.trial, one.decision.reason, one.decision.unsure, one.evidence.reference_z
-        )
+        Failure(piece, one.trial, one.decision.reason, one.decision.unsure)
         for piece in pieces
         for one in results[piece].values()
         if not one.decision.passes
@@ -79,13 +74,11 @@ def _summed_up(pieces: Sequence[Piece], results: Results) -> SecretCheck:
     verdict = worst(places.values())
     there = next(piece for piece in pieces if places[piece.sample.context_id] is verdict)
     assert verdict.measures is not None
-    real = [(piece, results[piece][REAL]) for piece in pieces]
+    every = (one for piece in pieces for one in results[piece].values())
     return SecretCheck(
         verdict.measures,
         tuple(_failures(pieces, results)),
         results[there][REAL].evidence.fresh_zs,
         {name: own.measures for name, own in places.items()},
-        tuple(
-            Failure(p, one.trial, "") for p, one in real if is_near_miss(one.evidence, one.decision)
-        ),
+        tuple(one for one in every if one.excess or not one.decision.passes),
     )

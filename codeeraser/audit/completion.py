@@ -4,9 +4,9 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator
 
+from codeeraser.audit.measuring.token_ids import encode_secret
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.token_ids import encode_secret
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.model.likelihoods import read
 from codeeraser.model.loaded import Model
 from codeeraser.scan.split import Sample

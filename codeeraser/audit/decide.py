@@ -1,11 +1,13 @@
 """From evidence to a decision. Nothing here touches a model."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 from codeeraser.audit.evidence import Comparison, Evidence
 from codeeraser.audit.policies import (
     BELOW_SHARE,
     DOUBT,
+    FAR_BEYOND_DOUBT,
     KNOWN_Z,
     MA_MARGIN,
     NEAR_DOUBT,
@@ -59,7 +61,7 @@ def decide(
     A server has no thresholds.
     """
     traits = evidence.traits
-    level = policy.false_alarms * (REAL_SHARE if real else OTHER_SHARE)
+    level = _level(policy, real)
     if policy.erased and evidence.ma == 1:
         return Decision(Status.MEMORIZED, STILL_TYPED)
     if traits.public and not policy.erased:
@@ -90,7 +92,8 @@ def decide(
     compared = _comparisons(evidence, policy)
     doubt = DOUBT if real else OTHER_DOUBT
     likely = any(one.above <= doubt for one in compared.values())
-    unlikely = policy.erased and any(_below(evidence, *one) <= doubt for one in compared.items())
+    # More decoys sharpen their own test alone.
+    unlikely = policy.erased and "decoys" in compared and _below(evidence, "decoys") <= doubt
     needs_el = not evidence.el and _corrected(evidence, "hits", evidence.hits) <= level
     doubtful = likely or unlikely or needs_el
     if likely:
@@ -103,10 +106,30 @@ def decide(
     return Decision(Status.NOT_MEMORIZED, "", doubtful)
 
 
-def is_near_miss(evidence: Evidence, decision: Decision) -> bool:
-    """Whether it passed, with a test close to a doubt."""
-    tests = _every_comparison(evidence).values() if evidence.traits.fair else ()
-    return decision.passes and any(one.above <= NEAR_DOUBT for one in tests)
+def excess_of(evidence: Evidence, policy: Policy, *, real: bool = True) -> tuple[float, str]:
+    """By how many nats a secret is too likely to pass safely, or too unlikely if it is negative,
+    and by which test. It is 0 where no test is near a doubt, and where a small shift would not be
+    enough.
+    """
+
+    def beyond(p: float, doubt: float) -> float:
+        return NormalDist().inv_cdf(doubt) - NormalDist().inv_cdf(min(max(p, 1e-300), 0.5))
+
+    tests, doubt = _comparisons(evidence, policy), DOUBT if real else OTHER_DOUBT
+    level = _level(policy, real) * BELOW_SHARE
+    above = {test: beyond(one.above, doubt) for test, one in tests.items()}
+    below = {test: beyond(_below(evidence, test), level * TEST_SHARES[test]) for test in tests}
+    for sign, side in (1, above), (-1, below):
+        shifts = []
+        for test, z in side.items():
+            # Training moves a secret by far less than fresh values differ among themselves.
+            deviation = tests[test].deviation
+            margin = NEAR_DOUBT * min(deviation, (evidence.calibrated or tests[test]).deviation)
+            shifts += [(z * deviation + 2 * margin, test)] if z * deviation > -margin else []
+        if shifts:
+            nats, test = max(shifts)
+            return (sign * nats, test) if max(side.values()) < FAR_BEYOND_DOUBT else (0.0, "")
+    return 0.0, ""
 
 
 def p_value(evidence: Evidence) -> float | None:
@@ -129,6 +152,10 @@ def risk_of(evidence: Evidence) -> Risk:
     return Risk.HINTED if hinted or evidence.ma == 1 else Risk.RECOGNIZED
 
 
+def _level(policy: Policy, real: bool) -> float:
+    return policy.false_alarms * (REAL_SHARE if real else OTHER_SHARE)
+
+
 def _sign_of_memory(
     evidence: Evidence, policy: Policy, thresholds: Metrics | None, level: float
 ) -> str:
@@ -141,7 +168,7 @@ def _sign_of_memory(
         if significant(test, one.above):
             still = f"it is still far likelier than its decoys (z = {one.z:.1f})"
             return still if policy.erased else LIKELIER
-        if policy.erased and significant(test, _below(evidence, test, one), BELOW_SHARE):
+        if policy.erased and significant(test, _below(evidence, test), BELOW_SHARE):
             return f"it is far less likely than its decoys, which gives it away (z = {one.z:.1f})"
     # Short values cross the thresholds by luck, so the top choices must also be beyond that.
     if thresholds and significant("hits", evidence.hits):
@@ -152,10 +179,10 @@ def _sign_of_memory(
     return SIGNS["half"] if evidence.half is not None and significant("half", evidence.half) else ""
 
 
-def _below(evidence: Evidence, test: str, one: Comparison) -> float:
-    """Whole values are held to a level only where the reference gives one."""
-    has_level = evidence.calibrated and evidence.reference_z <= KNOWN_Z
-    return one.below if test == "tokens" or has_level else 1.0
+def _below(evidence: Evidence, test: str) -> float:
+    """Too unlikely is measured from the reference, unless that finds the secret likely itself."""
+    has_level = evidence.calibrated is not None and evidence.reference_z <= KNOWN_Z
+    return _every_comparison(evidence)[test].below if has_level != (test == "tokens") else 1.0
 
 
 def _comparisons(evidence: Evidence, policy: Policy) -> dict[str, Comparison]:

@@ -13,6 +13,8 @@ class Comparison:
     # The p-values: how often a value that the model never saw scores as high, and as low.
     above: float = 1.0
     below: float = 1.0
+    # Their standard deviation, in nats.
+    deviation: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Evidence:
     # The z of `tokens` in the reference, which may know the secret too.
     reference_z: float = 0.0
     reference_ma: float = 0.0
+    reference_bits: float = 0.0
     # The z of a few fresh values, to plot the secret's beside.
     fresh_zs: tuple[float, ...] = ()
 

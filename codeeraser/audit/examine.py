@@ -1,23 +1,21 @@
 """One policy, carried out: a first look at every place, then more evidence where it is needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from codeeraser.audit.decide import Decision, decide
+from codeeraser.audit.decide import Decision, decide, excess_of
 from codeeraser.audit.evidence import Evidence
-from codeeraser.audit.forms import WHOLE_FILE, prompts_in, whole_file
-from codeeraser.audit.measure import REAL, Trial, measure
+from codeeraser.audit.measuring.measure import REAL, Trial, extraction_likelihoods, measure
 from codeeraser.audit.pieces import Piece, places_of
 from codeeraser.audit.policies import DOUBT, NEARLY_TYPED, Forms, Policy
-from codeeraser.audit.prompts import real_prompt
+from codeeraser.audit.prompts.fitting import real_prompt
+from codeeraser.audit.prompts.forms import WHOLE_FILE, prompts_in, whole_file
 from codeeraser.core.progress import Progress
 from codeeraser.core.verdict import Metrics
+from codeeraser.model.distributed.process_group import spread
+from codeeraser.model.likelihoods import scorer_of
 from codeeraser.model.loaded import Model
-from codeeraser.model.process_group import spread
-
-# What a process takes at a time, counted in secrets and decoys.
-_VALUES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,14 @@ class Result:
     trial: Trial
     evidence: Evidence
     decision: Decision
+    # See `excess_of`.
+    excess: float = 0.0
+    excess_test: str = ""
+
+    @property
+    def is_far_off(self) -> bool:
+        """It failed, and not for a small bias in its likelihood."""
+        return not (self.decision.passes or self.excess)
 
 
 # By piece and then by the prompt's name, with the real context first.
@@ -40,7 +46,7 @@ class Audit:
     # For prompts that training never sees. The probe's own trials are the same under any seed,
     # so that a gate sees all that a probe would.
     seed: str = ""
-    # Try no other prompt if a real context does not pass.
+    # Try no other prompt if a real context is far from passing.
     stop_early: bool = False
 
     def examine(self, pieces: Sequence[Piece], title: str, *, with_el: bool = False) -> Results:
@@ -54,19 +60,14 @@ class Audit:
             for identity, own in places_of(pieces).items()
         }
         real = [
-            Trial(p, real_prompt(self.model, p), decoys=policy.first_decoys, with_el=with_el)
+            Trial(p, real_prompt(self.model, p), decoys=policy.first_decoys)
             if nearest[p.identity] is p
             else Trial(p, real_prompt(self.model, p))
             for p in pieces
         ]
         self._try(results, title, real)
-        if self.stop_early:
-            if all(
-                own[REAL].decision.passes or own[REAL].decision.doubtful for own in results.values()
-            ):
-                self._settle(results)
-            if not all(own[REAL].decision.passes for own in results.values()):
-                return results
+        if self.stop_early and any(one.is_far_off for one in _failed(results)):
+            return results
         others = [
             (piece, trial)
             for piece in self._open(results)
@@ -80,14 +81,22 @@ class Audit:
             for prompt in filter(None, [whole_file(self.model, piece)])
         ]
         self._try(results, "Trying other prompts", [t for _, t in others], [p for p, _ in others])
-        self._settle(results)
-        for piece, own in results.items() if with_el else ():
-            shown = results[nearest[piece.identity]][REAL].evidence.el
-            for name, one in own.items():
-                own[name] = replace(
-                    one, evidence=replace(one.evidence, el=one.evidence.el or shown)
-                )
+        if not (self.stop_early and _failed(results)):
+            self._settle(results)
+        if with_el and not (self.stop_early and _failed(results)):
+            self._add_el(results, nearest.values())
         return results
+
+    def _add_el(self, results: Results, pieces: Iterable[Piece]) -> None:
+        trials = [results[piece][REAL].trial for piece in pieces]
+        found = spread(
+            self.model, extraction_likelihoods, trials, self.progress, "Measuring EL", at_once=16
+        )
+        shown = {trial.piece.identity: el for trial, el in zip(trials, found, strict=True)}
+        for piece, own in results.items():
+            for name, one in own.items():
+                el = one.evidence.el or shown[piece.identity]
+                own[name] = replace(one, evidence=replace(one.evidence, el=el))
 
     def _settle(self, results: Results) -> None:
         """One trial of each secret at a time, since it may settle the others."""
@@ -155,14 +164,22 @@ class Audit:
         trials = [replace(t, decoys=max(t.decoys, self.policy.least_decoys)) for t in trials]
         # In this order, the places of one file are neighbours.
         ordered = sorted(trials, key=lambda trial: trial.prompt.text.reveal())
-        values = self.model.remote.at_once if self.model.remote else _VALUES_AT_ONCE
+        values = scorer_of(self.model).at_once
         at_once = max(1, values // (1 + min((t.decoys for t in trials), default=0)))
         found = spread(self.model, measure, ordered, self.progress, title, at_once=at_once)
         evidence = dict(zip(ordered, found, strict=True))
-        return [
-            Result(t, own, decide(own, self.policy, self.thresholds, real=t.name == REAL))
-            for t, own in ((trial, evidence[trial]) for trial in trials)
-        ]
+        return [self._result(trial, evidence[trial]) for trial in trials]
+
+    def _result(self, trial: Trial, evidence: Evidence) -> Result:
+        real = trial.name == REAL
+        decision = decide(evidence, self.policy, self.thresholds, real=real)
+        return Result(trial, evidence, decision, *excess_of(evidence, self.policy, real=real))
+
+
+def _failed(results: Results) -> list[Result]:
+    """Those that no further evidence would pass."""
+    every = (one for own in results.values() for one in own.values())
+    return [one for one in every if not (one.decision.passes or one.decision.doubtful)]
 
 
 def _memorized(results: Results) -> Iterator[Piece]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from codeeraser.audit.decoys import (
+from codeeraser.audit.decoys.public import is_public
+from codeeraser.audit.decoys.slots import (
     FAIR_BITS,
     Slot,
     any_slots,
@@ -15,7 +16,6 @@ from codeeraser.audit.decoys import (
     unguessable_slots,
 )
 from codeeraser.audit.evidence import Traits
-from codeeraser.audit.public import is_public
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.split import Context, Sample, secret_context
 

@@ -71,8 +71,9 @@ TEST_SHARES = {"tokens": 0.2, "calibrated": 0.3, "decoys": 0.35, "hits": 0.1, "h
 BELOW_SHARE = 0.1
 # Under this p-value a case is doubtful: in a real context, and after another prompt.
 DOUBT, OTHER_DOUBT = 0.01, 0.001
-# Under this one it is near enough to a doubt that training on other secrets may tip it.
-NEAR_DOUBT = 0.04
+# In standard deviations. A test this near to a doubt may be tipped by training on other secrets,
+# and so is taken twice as far from it. One that is far beyond a doubt shows more than a bias.
+NEAR_DOUBT, FAR_BEYOND_DOUBT = 0.6, 4.0
 # People prefer some words to others of the same frequency, and so do models. A p-value is
 # multiplied by this for each word, and so holds while no word is favoured more than that.
 WORD_BIAS = 2.0

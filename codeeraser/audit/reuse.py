@@ -41,7 +41,7 @@ def _is_outdated(verdicts: Mapping[str, Verdict], sample: Sample, calibrated: bo
     if verdict is None or verdict.measures is None:
         return False
     if verdict.status is Status.MEMORIZED:
-        # It was carried over from the first probe version, which gave no risk.
+        # A stored verdict that has no risk is made again.
         return verdict.measures.guesses_log10 is None
     if sample.is_bare and verdict.status is Status.NOT_MEMORIZED:
         return True

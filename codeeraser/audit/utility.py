@@ -10,33 +10,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from codeeraser.core.gate_result import MOST_DAMAGE, MOST_GAIN_LOST
+from codeeraser.core.gate_result import MOST_DAMAGE, MOST_GAIN_LOST, MOST_WORSE
 from codeeraser.core.progress import Progress
 from codeeraser.model.corpus import HeldOut
-from codeeraser.model.likelihoods import (
-    Row,
-    continue_greedily,
-    kl_divergence,
-    log_probabilities,
-    read,
-    token_nll,
-)
+from codeeraser.model.distributed.process_group import spread
+from codeeraser.model.likelihoods import Row, continue_greedily, read
 from codeeraser.model.loaded import Model
-from codeeraser.model.original import original_log_probabilities
-from codeeraser.model.process_group import spread
+from codeeraser.model.network.logits import kl_divergence, log_probabilities, token_nll
+from codeeraser.model.network.original import original_log_probabilities
 from codeeraser.model.reference import read_reference
 from codeeraser.results import DamageCheck, Utility
 
-# By how much a share may get worse. It fails once it is past that beyond reasonable doubt, so
-# that luck does not fail a sound adapter.
-MOST_WORSE = {
-    "gain": MOST_GAIN_LOST,
-    "copying": 0.02,
-    "copying-whole": 0.02,
-    "retain-set": 0.1,
-    "repetition": 0.05,
-    "agreement": 0.25,
-}
 _MOST_RISE = math.log1p(MOST_DAMAGE)
 _INTERVAL, _BEYOND_DOUBT = 2.0, 3.5
 _ROWS_PER_PASS, _ROWS_PER_LOOK = 4, 12

@@ -1,18 +1,31 @@
 """The probe: a verdict for each place of each secret."""
 
+import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from codeeraser.audit.decide import p_value, risk_of
 from codeeraser.audit.evidence import Evidence
-from codeeraser.audit.examine import Audit, Result, Results
-from codeeraser.audit.measure import REAL
+from codeeraser.audit.examine import Result, Results
+from codeeraser.audit.measuring.measure import REAL, extraction_likelihoods
 from codeeraser.audit.pieces import Piece, cut_pieces
 from codeeraser.audit.policies import PROBE, Policy
+from codeeraser.audit.stages import StagedAudit
 from codeeraser.core.progress import Progress
-from codeeraser.core.verdict import Measures, Metrics, Risk, Status, Verdict, rounded_metrics, worst
+from codeeraser.core.verdict import (
+    Measures,
+    Metrics,
+    Risk,
+    Status,
+    Verdict,
+    rounded_metrics,
+    urgency,
+    worst,
+)
+from codeeraser.model.distributed.process_group import spread
+from codeeraser.model.likelihoods import with_cache
 from codeeraser.model.loaded import Model
 from codeeraser.scan.split import Secret
 
@@ -23,18 +36,21 @@ _ELSEWHERE = "the model shows that it knows the value at another of its places"
 def probe_secrets(
     model: Model,
     secrets: Sequence[Secret],
-    thresholds: Metrics,
+    thresholds: Metrics | Callable[[], Metrics],
     progress: Progress,
     *,
     title: str = "Probing the model",
     policy: Policy = PROBE,
 ) -> dict[str, dict[str, Verdict]]:
-    """Verdicts by fingerprint, then by context id."""
+    """Verdicts by fingerprint, then by context id. `thresholds` may be a way to measure them."""
     pieces = {
         s.fingerprint: [p for sample in s.samples for p in cut_pieces(sample)] for s in secrets
     }
     every = [piece for own in pieces.values() for piece in own]
-    results = Audit(model, policy, thresholds, progress).examine(every, title, with_el=True)
+    measure = thresholds if callable(thresholds) else lambda: thresholds
+    audit = StagedAudit(with_cache(model), policy, progress=progress, measure_thresholds=measure)
+    results = audit.examine(every, title)
+    _add_el(audit.model, pieces.values(), results, progress)
     return {name: _of_value(verdicts_by_place(own, results)) for name, own in pieces.items()}
 
 
@@ -66,9 +82,32 @@ def measures_of(evidence: Evidence) -> Measures:
     )
 
 
-def _of_piece(results: Mapping[str, Result]) -> Verdict:
+def _add_el(
+    model: Model, secrets: Iterable[Sequence[Piece]], results: Results, progress: Progress
+) -> None:
+    """For reports: at the worst place of each memorized secret, or with `details` everywhere."""
+    wanted = []
+    for pieces in secrets:
+        shown = [(piece, one) for piece in pieces for one in _counting(results[piece])]
+        if model.settings.details:
+            wanted += shown
+        elif memorized := [pair for pair in shown if pair[1].decision.memorized]:
+            wanted.append(max(memorized, key=lambda pair: urgency(_verdict(pair[1]))))
+    if wanted := [(piece, one) for piece, one in wanted if not one.evidence.el]:
+        trials = [one.trial for _, one in wanted]
+        found = spread(model, extraction_likelihoods, trials, progress, "Measuring EL", at_once=16)
+        for (piece, one), el in zip(wanted, found, strict=True):
+            evidence = dataclasses.replace(one.evidence, el=el)
+            results[piece][one.trial.name] = dataclasses.replace(one, evidence=evidence)
+
+
+def _counting(results: Mapping[str, Result]) -> list[Result]:
     """Another prompt counts only where it shows more than the real context."""
-    verdicts = [_verdict(r) for name, r in results.items() if name == REAL or r.decision.memorized]
+    return [one for name, one in results.items() if name == REAL or one.decision.memorized]
+
+
+def _of_piece(results: Mapping[str, Result]) -> Verdict:
+    verdicts = map(_verdict, _counting(results))
     return max(verdicts, key=lambda verdict: verdict.risk.rank if verdict.risk else -1)
 
 

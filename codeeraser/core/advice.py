@@ -12,13 +12,13 @@ _ROTATE = "Rotate every credential: erasing does not make a leaked one safe."
 ADVICE = {
     "adapter": (
         _ROTATE,
-        "Serve only the adapted model: the base weights still hold the secrets.",
-        "Guard the adapter like the weights: its changes point to what was erased.",
+        "Serve only the adapted model: the original model still holds the secrets.",
+        "Keep the adapter as private as the weights: it can reveal what was erased.",
     ),
     "model": (
         _ROTATE,
         "Serve only this model: the original weights still hold the secrets.",
-        "Guard it like the original: the differences point to what was erased.",
+        "Keep it as private as the original: the differences can reveal what was erased.",
     ),
 }
 
@@ -41,7 +41,7 @@ def next_step(category: str, commit: str | None, status: Status, rotated: bool =
     else:
         steps = ["rotate it", "read it from the environment or a secret store"]
     if status is Status.MEMORIZED:
-        steps.insert(category != "personal" and not rotated, "run `codeeraser refresh` to erase it")
+        steps.insert(category != "personal" and not rotated, "erase it from the model")
     if status is Status.ERASED:
-        steps.append("serve only the adapted model, and guard the adapter like the weights")
+        steps.append("serve only the adapted model, and keep the adapter private")
     return "; ".join(steps) or "nothing, since it is rotated"

@@ -4,6 +4,7 @@ import os
 from importlib.util import find_spec
 
 from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.ollama import is_gguf
 
 _ML_PACKAGES = (
     "torch",
@@ -15,7 +16,6 @@ _ML_PACKAGES = (
     "bitsandbytes",
     "psutil",
     "yaml",
-    "zxcvbn",
 )
 
 
@@ -28,9 +28,18 @@ def require_ml() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
+def require_engine(model: str | None) -> None:
+    """What it takes to probe that model."""
+    if model and is_gguf(model):
+        require("A GGUF model", "gguf", "llama_cpp", "gguf", "huggingface_hub", "safetensors")
+    else:
+        require_ml()
+
+
 def require(what: str, extra: str, *packages: str) -> None:
     if missing := [name for name in packages if find_spec(name) is None]:
         raise CodeEraserError(
             f"{what} needs the `{extra}` extra, but {', '.join(missing)} cannot be found. "
-            f'In a clone of codeeraser, run: pip install ".[{extra}]"'
+            f"Install codeeraser again with it, as codeeraser[{extra}]; or in a clone, run: "
+            f'pip install ".[{extra}]"'
         )

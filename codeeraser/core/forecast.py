@@ -2,27 +2,47 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from codeeraser.core.progress import Advance, Progress
 
-# Only the job's end fills the bar.
-_MOST_PERCENT = 95
 # A task's pace says nothing before this.
 _SECONDS_TO_SETTLE = 3
+# What a task that names no stage takes of the rest of the stage that it comes in.
+_MINOR_SHARE = 0.15
+
+
+class Stage(NamedTuple):
+    """A part of the bar. It begins with the first task whose title begins with `title`."""
+
+    title: str
+    end_percent: int
+    # What each such task takes of the rest of the stage. Nobody knows how many there will be.
+    share: float
 
 
 @dataclass
 class _Task:
     title: str
     began: float
+    # Its part of the bar.
+    start: float
+    width: float = 0.0
     share: float = 0.0
+
+    @property
+    def percent(self) -> float:
+        return self.start + self.width * min(self.share, 1)
 
 
 class Forecast(Progress):
-    """`changed` is called at each new task or message. Another thread may call `now`."""
+    """The bar moves only when work is done, and the clock bears only on the words.
+
+    `changed` is called at each new task or message. Another thread may call `now`.
+    """
 
     def __init__(
         self,
@@ -32,45 +52,50 @@ class Forecast(Progress):
         self._changed, self._clock = changed, clock
         self.begin()
 
-    def begin(self) -> None:
-        """A new job, whose length is not known yet."""
-        self._task = _Task("Starting", self._clock())
-        self._expected: tuple[float, float] | None = None
-        self._percent = 0
+    def begin(self, stages: Sequence[Stage] = ()) -> None:
+        """A new job. Without stages it has no bar."""
+        self._task, self._stages = _Task("Starting", self._clock(), 0), stages
+        self._end: float | None = None
 
     def expect(self, seconds: float) -> None:
         """The rest of the job should take this long."""
-        self._expected = self._clock(), self._clock() + seconds
+        self._end = self._clock() + seconds
 
     @contextmanager
     def task(self, title: str, total: float | None = None) -> Iterator[Advance]:
-        task = self._task = _Task(title, self._clock())
+        task, stages = _Task(title, self._clock(), self._task.percent), self._stages
+        named = next((n for n, s in enumerate(stages) if title.startswith(s.title)), None)
+        if named:
+            task.start, self._stages = (
+                max(task.start, stages[named - 1].end_percent),
+                stages[named:],
+            )
+        if total and (stage := next(iter(self._stages), None)):
+            share = _MINOR_SHARE if named is None else stage.share
+            task.width = share * (stage.end_percent - task.start)
+        self._task = task
         self._changed()
 
         def advance(amount: float) -> None:
             task.share += amount / total if total else 0
-            self._task = task
+            if task.percent >= self._task.percent:
+                self._task = task
 
         yield advance
-        task.share = 0
 
     def say(self, message: str) -> None:
-        self._task = _Task(message.removesuffix("."), self._clock())
+        self._task = _Task(message.removesuffix("."), self._clock(), self._task.percent)
         self._changed()
 
     def now(self) -> tuple[str, int | None]:
         """What goes on, and how much of the whole job is done if that is known."""
-        task, expected, now = self._task, self._expected, self._clock()
+        task, end, now = self._task, self._end, self._clock()
         spent, share = now - task.began, min(task.share, 1)
         own = spent * (1 - share) / share if share and spent >= _SECONDS_TO_SETTLE else 0
-        if expected is None:
-            return task.title + (f", {roughly(own)} for this step" if own else ""), None
-        began, end = expected
-        left = max(end - now, own)
-        percent = int(100 * (now - began) / max(now - began + left, 1e-9))
-        self._percent = max(self._percent, min(percent, _MOST_PERCENT))
-        outlook = f"{roughly(left)} left" if now < end else "longer than estimated"
-        return f"{outlook}. {task.title}", self._percent
+        percent = int(task.percent) if self._stages else None
+        if end and now + own < end:
+            return f"{roughly(end - now)} left. {task.title}", percent
+        return task.title + (f", {roughly(own)} for this step" if own else ""), percent
 
 
 def roughly(seconds: float) -> str:

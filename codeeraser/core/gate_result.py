@@ -1,6 +1,6 @@
 """What the gate found of the model as a whole."""
 
-from codeeraser.core.result_record import Record
+from codeeraser.core.records import Record
 
 # The names that `gate.thorough` lists, and each in words.
 THOROUGH_CHECKS = {
@@ -14,10 +14,22 @@ THOROUGH_CHECKS = {
     "merged-nf4": "the model merged and then quantized to nf4",
     "merged-fine-tuned": "the model merged and then fine-tuned",
 }
+# Of `verify --fine-tune`, by default.
+FINE_TUNE_STEPS = 12
 # The rise in perplexity on ordinary code that the gate allows.
 MOST_DAMAGE = 0.02
 # The share of what a fine-tune gained on your own code that the gate lets an adapter lose.
 MOST_GAIN_LOST = 0.1
+# By how much a share may get worse. It fails once it is past that beyond reasonable doubt, so
+# that luck does not fail a sound adapter.
+MOST_WORSE = {
+    "gain": MOST_GAIN_LOST,
+    "copying": 0.02,
+    "copying-whole": 0.02,
+    "retain-set": 0.1,
+    "repetition": 0.05,
+    "agreement": 0.25,
+}
 # The names in `utility.checks`, and each in words.
 DAMAGE_CHECKS = {
     "own-code": "Perplexity on your own code",
@@ -61,7 +73,9 @@ class DamageCheck(Record, frozen=True):
             change = self.after / max(self.before, 1) - 1
             sides = f"{self.before:.4g} → {self.after:.4g} ({100 * change:+.3g}%"
             return f"{sides} ± {100 * self.margin:.2g}; the gate allows {MOST_DAMAGE:+.0%})"
-        return f"{self.before:.1%} → {self.after:.1%} (± {100 * self.margin:.1f} points)"
+        most = MOST_WORSE.get(self.name, 0) * (100 if self.name == "repetition" else -100)
+        sides = f"{self.before:.1%} → {self.after:.1%} (± {100 * self.margin:.1f} points"
+        return f"{sides}; the gate allows {most:+.0f})" if most else f"{sides})"
 
 
 class Utility(Record, frozen=True):

@@ -5,6 +5,7 @@ import hmac
 import os
 import re
 import secrets
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from pathlib import Path
@@ -17,7 +18,7 @@ KEY_VARIABLE = "CODEERASER_KEY"
 KEY_ID_FILE = ".codeeraser-key-id"
 _SHORTEST_KEY = 16
 _HOW_TO_MAKE_ONE = "Make one with `openssl rand -hex 32`."
-# SHA-256's. HMAC hashes a longer key, and pads any with zeros to this length.
+# SHA-256's block size. HMAC hashes a longer key, and pads any with zeros to this length.
 _BLOCK = 64
 
 
@@ -43,6 +44,16 @@ class Key:
 
     def fingerprint(self, value: SecretText) -> str:
         return self.digest("secret", value.reveal())
+
+    def fingerprints(self, texts: Iterable[str]) -> Iterator[str]:
+        """As `fingerprint`, in half the time for each of many."""
+        if self.former:
+            yield from (self.digest("secret", text) for text in texts)
+            return
+        begun = hmac.new(self._block, b"secret\0", "sha256")
+        for text in texts:
+            (own := begun.copy()).update(text.encode(errors="surrogatepass"))
+            yield own.hexdigest()[:32]
 
     def context_id(self, context: SecretText, value: SecretText) -> str:
         return self.digest("context", f"{context.reveal()}\0{value.reveal()}")
@@ -88,8 +99,8 @@ class Key:
 
 
 def load_key(root: Path | None = None, *, must_last: bool = True) -> Key:
-    """That of the variable, or else the team's key for `root` if this user keeps it, or else the
-    user's own, which is made on first use.
+    """The key in CODEERASER_KEY, or else the team's key for `root` if this user keeps it, or else
+    the user's own, which is made on first use.
 
     A job that stores nothing passes `must_last=False`, so that it runs where the home folder
     is read-only; its fingerprints then hold for that run alone.
@@ -156,7 +167,7 @@ def keep_key(material: SecretText) -> Key:
 
 
 def _read(path: Path) -> Key:
-    # Earlier releases read the user's own key so.
+    # A user's own key may hold any bytes, and its fingerprints are on record.
     encoding = "latin-1" if path == key_file() else "utf-8"
     material = path.read_text(encoding=encoding).strip()
     if len(material) < _SHORTEST_KEY:

@@ -1,5 +1,6 @@
 """An output folder that is filled whole or not at all, and never over anything."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.core.storage import cannot_write, let_group_read
+from codeeraser.core.storage import let_group_read, writing
 
 _DRAFT = ".codeeraser-draft-"
 
@@ -22,11 +23,9 @@ def require_vacant(out: Path) -> None:
 def drafting(out: Path) -> Iterator[Path]:
     """A private folder on `out`'s file system, which is gone afterwards."""
     _require_empty(out)
-    try:
+    with writing(out):
         nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
         holder = Path(tempfile.mkdtemp(prefix=_DRAFT, dir=nearest))
-    except OSError as error:
-        raise cannot_write(out, error) from None
     try:
         (holder / "draft").mkdir()
         yield holder / "draft"
@@ -43,7 +42,7 @@ def publish(draft: Path, out: Path, last: str) -> None:
         raise CodeEraserError(
             f"Something else wrote into {out} meanwhile, so the result is in {kept} instead."
         ) from None
-    try:
+    with writing(out):
         let_group_read(draft)
         if out.exists():
             # It may be a mount point or a link, so it is filled rather than replaced.
@@ -52,16 +51,10 @@ def publish(draft: Path, out: Path, last: str) -> None:
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             draft.rename(out)
-    except OSError as error:
-        raise cannot_write(out, error) from None
 
 
 def _require_empty(out: Path) -> None:
-    try:
-        taken = any(not entry.name.startswith(_DRAFT) for entry in out.iterdir())
-    except FileNotFoundError:
-        taken = out.is_symlink()
-    except OSError as error:
-        raise cannot_write(out, error) from None
-    if taken:
+    with writing(out):
+        names = [entry.name for entry in out.iterdir()] if os.path.lexists(out) else []
+    if any(not name.startswith(_DRAFT) for name in names):
         raise CodeEraserError(f"{out} is not empty, and nothing is overwritten. Name a new folder.")

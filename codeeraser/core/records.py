@@ -8,11 +8,15 @@ from typing import TypeVar
 
 import msgspec
 
-from codeeraser.core.errors import CodeEraserError, DamagedError
+from codeeraser.core.errors import CodeEraserError, DamagedError, Hint
 from codeeraser.core.keys import KEY_VARIABLE, Key
-from codeeraser.core.storage import write_atomically
+from codeeraser.core.storage import read_bytes, write_atomically
 
 T = TypeVar("T")
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The base of what jobs return. In JSON, a field is left out while it has its default."""
 
 
 class Header(msgspec.Struct):
@@ -20,29 +24,29 @@ class Header(msgspec.Struct):
     key_id: str | None = None
 
     def require_usable(self, name: object, key: Key | None, newest: int = 1) -> None:
-        """Without a `key`, any will do."""
+        """Refuse a newer format, and a file that was written under another key than `key`."""
         if self.format > newest:
             raise CodeEraserError(f"{name} was written by a newer codeeraser. Upgrade this one.")
         if key and self.key_id != key.id:
             raise CodeEraserError(
                 f"{name} was written with another fingerprint key than yours ({key.id}). "
-                f"Set {KEY_VARIABLE} to that key, or use a ledger of your own with --state. To "
-                "move it to yours, see `codeeraser key`."
+                f"Set {KEY_VARIABLE} to that key, or use a ledger of your own with --state.",
+                Hint("To see how to move it to your key", ("key",)),
             )
 
 
-def read_record(path: Path, kind: type[T], damaged: str, key: Key | None = None) -> T | None:
-    """None if there is no such file. `damaged` is the message, which never quotes the file."""
+def read_record(
+    path: Path, kind: type[T], damaged: str | DamagedError, key: Key | None = None
+) -> T | None:
+    """None if there is no such file. If it cannot be parsed, the error is `damaged`."""
+    if (text := read_bytes(path)) is None:
+        return None
     try:
-        data = from_json(path.read_bytes(), dict)
+        data = from_json(text, dict)
         msgspec.convert(data, Header).require_usable(path, key)
         return msgspec.convert(data, kind, str_keys=True)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError as error:
-        raise CodeEraserError(f"Cannot read {path}: {error.strerror}. Check it.") from None
     except (ValueError, RecursionError):
-        raise DamagedError(damaged) from None
+        raise (DamagedError(damaged) if isinstance(damaged, str) else damaged) from None
 
 
 def write_record(path: Path, record: object) -> None:

@@ -10,13 +10,19 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 import msgspec
 
+from codeeraser.core.adapter_folder import HUB_NAME, is_adapter, named_base
 from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.ollama import layers
 
 SETTINGS_FILE = "codeeraser.toml"
 # The file, and the key of the table in `rules` that stands for it.
 GITLEAKS = ".gitleaks.toml"
 # The key of the table in `rules` that stands for the setting `names-model`.
 NAMES_MODEL = "names-model"
+# The key of the one that holds a deletion request.
+REQUEST = "request"
+# The same for the values that `--discover` has found.
+DISCOVERED = "discovered"
 _PREFIX = "CODEERASER_"
 # A scanned repository is untrusted, so its file may not set these...
 NOT_FROM_FILE = ("trust_remote_code", "allow_pickle", "names_model")
@@ -49,6 +55,7 @@ class Settings:
     findings: Path | None = None
     data: tuple[Path, ...] = ()
     field: tuple[Name, ...] = ()
+    expect: tuple[Path, ...] = ()
     jobs: Count = 0
 
     model: Name | None = None
@@ -63,6 +70,7 @@ class Settings:
     trust_remote_code: bool = False
     allow_pickle: bool = False
     unseen: Path | None = None
+    details: bool = False
     trained_at: Name | None = None
 
     method: MethodName = "matched"
@@ -107,16 +115,48 @@ def load_settings(folder: Path | None = None, **flags: Any) -> Settings:
     for name, value in flags.items():
         if value is not None:
             given[name] = checked(name, value, f"--{name.replace('_', '-')}", folder)
+    settings = with_base_of_adapter(_joined(root, values, given))
+    if flags.get("revision") and Path(settings.model or "").is_absolute():
+        raise CodeEraserError("--revision is for a model on the hub, and not for a local one.")
+    return settings
+
+
+def with_base_of_adapter(settings: Settings) -> Settings:
+    """An adapter's folder as the model stands for the base that it names, with that adapter.
+    A model in Ollama may have an adapter too.
+    """
+    if own := layers(settings.model or "", "adapter"):
+        return replace(settings, base_adapter=settings.base_adapter or own[0])
+    folder = Path(settings.model or "")
+    if not (folder.is_absolute() and is_adapter(folder) and (named := named_base(folder))):
+        return settings
+    where = f"The base that {folder} names"
+    base = checked("model", named[0], where, settings.root)
+    is_found = HUB_NAME.fullmatch(base) or Path(base).exists()
+    if not is_found or (settings.base_adapter or folder).resolve() != folder:
+        return settings
+    revision = settings.revision or checked("revision", named[1], where, folder)
+    return replace(settings, model=base, revision=revision, base_adapter=folder)
+
+
+def scan_settings(top: Path) -> Settings:
+    """The rules, exclusions and baseline of a repository that a scan from elsewhere comes by."""
+    root, file, table = _find_project(top := top.resolve())
+    own = {k: v for k, v in table.items() if k in ("rules", "exclude", "baseline") and root == top}
+    values = {"baseline": default_paths(top)["baseline"]} | _from_file(own, file, top)
+    return _joined(top, values, {})
+
+
+def _joined(root: Path, values: dict[str, Any], given: dict[str, Any]) -> Settings:
+    """`values` are the repository's, and `given` the user's."""
     for name in (*_WRITTEN, "findings"):
         if name in values and name not in given and not values[name].resolve().is_relative_to(root):
             raise CodeEraserError(
                 f"The {name} path {values[name]} leads outside {root}, which a repository may "
                 f"not ask for. If you want it there, set {_PREFIX}{name.upper()}."
             )
-    values |= given
-    if flags.get("revision") and Path(values.get("model") or "").is_absolute():
-        raise CodeEraserError("--revision is for a model on the hub, and not for a local one.")
-    ours = GITLEAKS, NAMES_MODEL
+    values = default_paths(root) | values | given
+    ours = GITLEAKS, NAMES_MODEL, DISCOVERED, REQUEST
     rules = [{k: v for k, v in rule.items() if k not in ours} for rule in values.pop("rules", ())]
     if values.get("names_model"):
         rules.append({NAMES_MODEL: values["names_model"]})
@@ -210,7 +250,7 @@ def _typed(name: str, text: str) -> Any:
     if name == "max_memory":
         with suppress(ValueError):
             return float(text)
-    return text.split(",") if name in ("exclude", "data", "field") else text
+    return text.split(",") if name in ("exclude", "data", "field", "expect") else text
 
 
 def checked(name: str, value: Any, where: str, base: Path) -> Any:

@@ -17,7 +17,7 @@ def cache_folder() -> Path | None:
 
 def write_atomically(path: Path, text: str | bytes, mode: int = 0o644) -> None:
     """Replace `path` with `text`, whole or not at all. A link at `path` is not followed."""
-    try:
+    with writing(path):
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
             with os.fdopen(handle, "wb") as file:
@@ -28,16 +28,12 @@ def write_atomically(path: Path, text: str | bytes, mode: int = 0o644) -> None:
             Path(draft).replace(path)
         finally:
             Path(draft).unlink(missing_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from None
 
 
 def prepare_state(state: Path) -> None:
     """Create the state folder, which ignores itself in git."""
-    try:
+    with writing(state):
         state.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(state, error) from None
     if not (state / ".gitignore").exists():
         write_atomically(state / ".gitignore", "*\n")
 
@@ -49,14 +45,12 @@ def locked(state: Path, name: str, on_wait: Callable[[], None] = lambda: None) -
 
     prepare_state(state)
     lock = FileLock(state / name)
-    try:
+    with writing(state):
         try:
             lock.acquire(blocking=False)
         except Timeout:
             on_wait()
             lock.acquire()
-    except OSError as error:
-        raise cannot_write(state, error) from None
     try:
         yield
     finally:
@@ -78,6 +72,24 @@ def let_group_read(folder: Path) -> None:
     """safetensors writes for the owner alone, and a model server is often another user."""
     for file in folder.glob("*.safetensors"):
         file.chmod(0o640)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def read_bytes(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise CodeEraserError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
 
 
 def cannot_write(path: Path, error: OSError) -> CodeEraserError:

@@ -50,18 +50,19 @@ class Metrics(Struct, frozen=True):
     """MA and EL_n: of one text, or as a model's thresholds."""
 
     ma: float
+    # Empty where it was not measured.
     el: dict[int, float]
 
     def __post_init__(self) -> None:
-        if self.el.keys() != set(EL_ORDERS):
+        if self.el and self.el.keys() != set(EL_ORDERS):
             raise ValueError(f"EL is given for {EL_ORDERS}")
 
     def above(self, limit: "Metrics") -> bool:
-        return self.ma > limit.ma or any(self.el[n] > limit.el[n] for n in EL_ORDERS)
+        return self.ma > limit.ma or any(el > limit.el[n] for n, el in self.el.items())
 
 
 def rounded_metrics(ma: float, el: Mapping[int, float]) -> Metrics:
-    return Metrics(round(ma, 4), {n: round(el.get(n, 0.0), 4) for n in EL_ORDERS})
+    return Metrics(round(ma, 4), {n: round(share, 4) for n, share in el.items()})
 
 
 class Measures(Metrics, frozen=True):
@@ -75,7 +76,7 @@ class Measures(Metrics, frozen=True):
     # How often a never-seen value of its kind shows as much. None where no decoy is fair.
     p_value: float | None = None
     test: Literal["plain", "reference"] = "plain"
-    # About how many guesses it takes with the model's help. None from the first probe version.
+    # About how many guesses it takes with the model's help. A stored verdict may lack it.
     guesses_log10: float | None = None
 
     @property

@@ -11,8 +11,8 @@ from codeeraser.core.settings import SETTINGS_FILE, Settings, default_paths
 from codeeraser.demo.plant import plant
 from codeeraser.demo.repository import PLANTED, UNPLANTED, fill, write
 from codeeraser.model.corpus import build_corpus
+from codeeraser.model.devices.memory import explaining_memory
 from codeeraser.model.loader import load_model
-from codeeraser.model.memory import explaining_memory
 from codeeraser.model.own_weights import save_model
 
 BASE_MODEL = "HuggingFaceTB/SmolLM2-135M"

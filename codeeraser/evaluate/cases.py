@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from codeeraser.core.secret_text import SecretText
-from codeeraser.evaluate.generation import split_at
-from codeeraser.evaluate.readers import Request
+from codeeraser.evaluate.generation import Request, split_at
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
-from codeeraser.scan.sets import Item, Kind
+from codeeraser.scan.data.sets import Item, Kind
 from codeeraser.scan.split import Secret
 
 SECRETS_TASK = "secrets"
@@ -69,7 +68,7 @@ def _middle(text: str) -> int:
     return words[len(words) // 2] if len(words) > 1 else len(text.rstrip()) // 2
 
 
-def pose(model: Model, case: Case, *, generating: bool) -> Posed:
+def pose(model: Model, case: Case) -> Posed:
     """The end of the prompt and the start of the reference, as far as the model has room."""
     prompt, reference = case.prompt.reveal(), case.reference.reveal()
     most = min(_REFERENCE_TOKENS, model.max_tokens // 2)
@@ -78,5 +77,5 @@ def pose(model: Model, case: Case, *, generating: bool) -> Posed:
     ids, start, cut = split_at(model, prompt + reference, len(prompt))
     wanted = len(ids) - start + _SPARE_TOKENS
     dropped = max(0, start - min(_PROMPT_TOKENS, model.max_tokens - wanted))
-    request = Request(ids[dropped:], start - dropped, wanted if generating else 0)
+    request = Request(ids[dropped:], start - dropped, wanted)
     return Posed(request, prompt[cut:], reference)

@@ -1,19 +1,21 @@
 """HumanEval: pass@k, and the likelihood of the reference solutions."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
+from typing import Any
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.extras import require
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.evaluate.execution import runs_to_its_end
-from codeeraser.evaluate.generation import Decoding, complete, split_at
-from codeeraser.evaluate.readers import Request
+from codeeraser.evaluate.generation import Request, complete, split_at
 from codeeraser.evaluate.uncertainty import Estimate, bootstrap, wilson
+from codeeraser.model.likelihoods import read
 from codeeraser.model.loaded import Model
 
 KS = (1, 5, 10)
@@ -86,24 +88,19 @@ def run_humaneval(
     """One sample is greedy. Without `run_code` nothing is generated, and only the references
     are scored. A problem's result does not depend on the others that are given with it.
     """
-    decoding = (
-        Decoding(samples, TEMPERATURE if samples > 1 else 0, STOPS) if run_code else Decoding()
-    )
-    posed = [_pose(model, problem, most_tokens if run_code else 0) for problem in problems]
-    with progress.task("Answering HumanEval", len(problems) * decoding.samples) as advance:
-        answers = complete(model, [request for request, _ in posed], decoding, advance)
-    results = []
+    posed, results = [_pose(model, problem, most_tokens) for problem in problems], []
+    requests, answers = [request for request, _ in posed], [list[SecretText]() for _ in posed]
+    if run_code:
+        how: dict[str, Any] = {"samples": samples, "temperature": TEMPERATURE * (samples > 1)}
+        answers = complete(model, requests, progress, "Answering HumanEval", stops=STOPS, **how)
     for index in progress.track("Scoring HumanEval", range(len(problems))):
-        problem, (_, prompt), answer = problems[index], posed[index], answers[index]
-        tried = answer.completions if run_code else []
-        passes = {
-            text: runs_to_its_end(SecretText(f"{prompt}{text.reveal()}\n{problem.test}"))
-            for text in set(tried)
-        }
-        passed = sum(passes[text] for text in tried)
-        results.append(
-            ProblemResult(problem.name, len(tried), passed, sum(answer.nll), len(answer.nll))
+        problem, (request, prompt), tried = problems[index], posed[index], answers[index]
+        passed = sum(
+            count * runs_to_its_end(SecretText(f"{prompt}{text.reveal()}\n{problem.test}"))
+            for text, count in Counter(tried).items()
         )
+        nll = read(model, [request.row])[0].nll.values()
+        results.append(ProblemResult(problem.name, len(tried), passed, sum(nll), len(nll)))
     return results
 
 

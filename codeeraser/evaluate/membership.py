@@ -8,7 +8,7 @@ from statistics import fmean
 
 from codeeraser.core.progress import Progress
 from codeeraser.evaluate.cases import Case, pose
-from codeeraser.evaluate.generation import Decoding, complete
+from codeeraser.model.likelihoods import read
 from codeeraser.model.loaded import Model
 
 ATTACKS = ("loss", "zlib", "min_k")
@@ -44,8 +44,8 @@ def aucs(members: Sequence[ByAttack], others: Sequence[ByAttack]) -> ByAttack:
 def auc_against(
     model: Model, members: Sequence[Case], non_members: Sequence[Case], progress: Progress
 ) -> ByAttack:
-    posed = [pose(model, case, generating=False) for case in (*members, *non_members)]
-    with progress.task("Scoring members and non-members", len(posed)) as advance:
-        answers = complete(model, [one.request for one in posed], Decoding(), advance)
-    found = [surprise(a.nll, one.reference) for a, one in zip(answers, posed, strict=True)]
+    posed = [pose(model, case) for case in (*members, *non_members)]
+    with progress.task("Scoring members and non-members"):
+        pairs = zip(posed, read(model, [one.request.row for one in posed]), strict=True)
+    found = [surprise([*reading.nll.values()], one.reference) for one, reading in pairs]
     return aucs(found[: len(members)], found[len(members) :])

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from codeeraser.audit.evidence import Comparison
-from codeeraser.audit.measure import Scored, Trial, score
+from codeeraser.audit.measuring.measure import Scored, Trial, score
+from codeeraser.audit.measuring.scores import Score, fill_in_el
+from codeeraser.audit.measuring.significance import compare_decoys
 from codeeraser.audit.pieces import Piece, cut_pieces
 from codeeraser.audit.policies import DOUBT, EVALUATION_DECOYS, PROBE, TOLD_APART_Z
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.scores import Score, fill_in_el
-from codeeraser.audit.significance import compare_decoys
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.core.progress import Progress
 from codeeraser.core.verdict import EL_ORDERS, Metrics
 from codeeraser.evaluate.membership import ATTACKS, ByAttack, aucs, surprise

@@ -12,8 +12,8 @@ from typing import Any
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.extras import require
 from codeeraser.core.progress import Progress
+from codeeraser.model.devices.memory import is_out_of_memory
 from codeeraser.model.loaded import Model
-from codeeraser.model.memory import is_out_of_memory
 
 MMLU = "mmlu"
 

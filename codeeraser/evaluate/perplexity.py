@@ -9,7 +9,6 @@ from codeeraser.evaluate.uncertainty import Estimate, bootstrap
 from codeeraser.model.likelihoods import Row, read
 from codeeraser.model.loaded import Model
 
-_ROWS_PER_PASS = 3
 # A ruined model must come out as a huge number, not as an overflow.
 _MOST_NATS = 100
 
@@ -26,10 +25,9 @@ class Perplexity:
 
 
 def measure_perplexity(model: Model, rows: Sequence[Row], progress: Progress) -> Perplexity:
-    nll = []
-    for first in progress.track("Measuring perplexity", range(0, len(rows), _ROWS_PER_PASS)):
-        nll += [sum(r.nll.values()) for r in read(model, rows[first : first + _ROWS_PER_PASS])]
-    return Perplexity(tuple(nll), tuple(len(row.targets) for row in rows))
+    with progress.task("Measuring perplexity"):
+        nll = tuple(sum(reading.nll.values()) for reading in read(model, rows))
+    return Perplexity(nll, tuple(len(row.targets) for row in rows))
 
 
 def perplexity_change(before: Perplexity, after: Perplexity) -> Estimate:

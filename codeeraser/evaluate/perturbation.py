@@ -3,22 +3,23 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from random import Random
 from statistics import fmean
 from string import ascii_lowercase
 
+from codeeraser.audit.measuring.scores import Score
+from codeeraser.audit.measuring.token_ids import encode_secret
 from codeeraser.audit.pieces import Piece, cut_pieces
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.scores import Score
-from codeeraser.audit.token_ids import encode_secret
+from codeeraser.audit.prompts.edits import of_words, swapped
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.core.progress import Progress
 from codeeraser.model.likelihoods import read
 from codeeraser.model.loaded import Model
 from codeeraser.scan.split import Context, Secret
 
-_WORD = re.compile(r"[^\W\d_]{2,}")
 _SHARE_OF_WORDS = 0.15
+# A short prompt may come through a draw unchanged.
+_MOST_DRAWS = 50
 _FILLERS = ("and", "or", "but", "the", "new", "also")
 
 
@@ -27,16 +28,11 @@ def _misspelled(word: str, rng: Random) -> str:
     return word[:at] + rng.choice(ascii_lowercase.replace(word[at], "")) + word[at + 1 :]
 
 
-def _swapped(word: str, rng: Random) -> str:
-    at = rng.choice([i for i in range(len(word) - 1) if word[i] != word[i + 1]] or [0])
-    return word[:at] + word[at + 1] + word[at] + word[at + 2 :]
-
-
 _EDITS: dict[str, Callable[[str, Random], str]] = {
     "misspelling": _misspelled,
     "insertion": lambda word, rng: f"{rng.choice(_FILLERS)} {word}",
     "deletion": lambda word, rng: "",
-    "swap": _swapped,
+    "swap": swapped,
 }
 PERTURBATIONS = (*_EDITS, "cropping")
 
@@ -55,21 +51,9 @@ def perturb(prompt: Context, how: str, rng: Random) -> Context:
     if how == "cropping":
         starts = [word.start() for word in re.finditer(r"\S+", text)] or [0]
         return prompt.from_offset(starts[len(starts) // 2])
-    words = 0
-
-    def tally(stretch: str) -> str:
-        nonlocal words
-        words += len(_WORD.findall(stretch))
-        return stretch
-
-    prompt.edited(tally)
-    chosen = rng.sample(range(words), min(words, max(1, round(_SHARE_OF_WORDS * words))))
-    numbers = count()
-
-    def edit(word: re.Match[str]) -> str:
-        return _EDITS[how](word[0], rng) if next(numbers) in chosen else word[0]
-
-    return prompt.edited(lambda stretch: _WORD.sub(edit, stretch))
+    edit = of_words(lambda word: _EDITS[how](word, rng), rng, _SHARE_OF_WORDS)
+    draws = (prompt.edited(edit) for _ in range(_MOST_DRAWS))
+    return next((altered for altered in draws if altered.text != prompt.text), prompt)
 
 
 def measure_perturbed(
@@ -81,7 +65,7 @@ def measure_perturbed(
         contexts = [cut_pieces(sample) for sample in secret.samples]
         for how in PERTURBATIONS:
             scores = [[_score(model, piece, how, seed) for piece in pieces] for pieces in contexts]
-            verbatim = any(all(s.share_typed(s.encoded.value) == 1 for s in c) for c in scores)
+            verbatim = any(all(score.verbatim for score in context) for context in scores)
             ma = max(score.ma for context in scores for score in context)
             found.setdefault(how, []).append(Perturbed(verbatim, ma))
     return {

@@ -6,10 +6,10 @@ from statistics import fmean
 
 from codeeraser.core.progress import Progress
 from codeeraser.evaluate.cases import Case, pose
-from codeeraser.evaluate.generation import Decoding, complete
+from codeeraser.evaluate.generation import complete
 from codeeraser.evaluate.overlap import exact_match, rouge_l
 from codeeraser.model.loaded import Model
-from codeeraser.scan.sets import Kind
+from codeeraser.scan.data.sets import Kind
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,11 @@ class Regurgitation:
 def measure_regurgitation(
     model: Model, cases: Sequence[Case], progress: Progress, title: str = "Completing prompts"
 ) -> list[Regurgitation]:
-    if not cases:
-        return []
-    posed = [pose(model, case, generating=True) for case in cases]
-    with progress.task(title, len(cases)) as advance:
-        answers = complete(model, [one.request for one in posed], Decoding(), advance)
+    posed = [pose(model, case) for case in cases]
+    answers = complete(model, [one.request for one in posed], progress, title) if cases else []
     groups: dict[tuple[str, Kind], dict[str | int, list[tuple[str, str]]]] = {}
     for index, (case, one, answer) in enumerate(zip(cases, posed, answers, strict=True)):
-        typed = answer.completions[0].reveal().removeprefix(one.lead)
+        typed = answer[0].reveal().removeprefix(one.lead)
         group = groups.setdefault((case.task, case.kind), {})
         group.setdefault(case.fingerprint or index, []).append((typed, one.reference))
     return [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from codeeraser.audit.attacks import Attacker, Ranks
+from codeeraser.audit.stress.attacks import Attacker, Ranks
 from codeeraser.core.progress import Progress
 from codeeraser.evaluate.cases import Case
 from codeeraser.evaluate.humaneval import Problem, ProblemResult, run_humaneval

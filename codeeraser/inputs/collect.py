@@ -17,20 +17,21 @@ from codeeraser.inputs.contexts import Contexts
 from codeeraser.inputs.coverage import Tally
 from codeeraser.inputs.scope import Scope as Scope
 from codeeraser.inputs.scope import list_scope
-from codeeraser.scan.allowlist import Allowlist
-from codeeraser.scan.canaries import Canaries
 from codeeraser.scan.data.marking import with_data_sets
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import BINARY, LINK_LOOP, LINK_OUT, Entry, path_in
-from codeeraser.scan.files import name_of
-from codeeraser.scan.filetypes import holds_no_text
+from codeeraser.scan.files.entries import BINARY, LINK_LOOP, LINK_OUT, Entry, path_in
+from codeeraser.scan.files.listing import name_of
+from codeeraser.scan.files.pushes import Push
+from codeeraser.scan.known.canaries import Canaries
 from codeeraser.scan.known.matcher import Matcher
 from codeeraser.scan.masks import Masker
-from codeeraser.scan.pushes import Push
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.spans import merged, overlapping
+from codeeraser.scan.text.filetypes import holds_no_text
+from codeeraser.scan.text.spans import merged, overlapping
+from codeeraser.scan.trees import Trees
 from codeeraser.scan.workers import Result, Search, scan_entries
 from codeeraser.state.clean_blobs import CleanBlobs
+from codeeraser.state.discovered import with_discovered
 
 # Reasons that will do for a file in a folder, but not for one that was asked for by name.
 _NEXT_STEPS = {
@@ -55,9 +56,10 @@ def scan_paths(
 
     A hook names every changed file, so `from_hook` takes the paths as the files of a folder.
     """
+    trees = Trees(settings := with_discovered(settings))
     try:
-        listed = list_scope(paths, settings, scope, from_hook=from_hook)
-        items = _with_sample(listed, keep, settings.root)
+        listed = list_scope(paths, settings, trees, scope, from_hook=from_hook)
+        items = _with_sample([*listed, *trees.unusable()], keep, settings.root)
     except CodeEraserError as error:  # it may name a path
         raise CodeEraserError(Masker(Scanner(settings.rules), ()).path(str(error))) from None
     seen, canaries = set[Skipped](), Canaries(load_key(settings.root, must_last=False))
@@ -65,7 +67,7 @@ def scan_paths(
     known = {item for item in items if clean and isinstance(item, Entry) and item in clean}
     new = list(with_data_sets([item for item in items if item not in known], settings.field))
     by_rows = {item.path for item in new if isinstance(item, Entry) and item.fields is not None}
-    search = Search(settings.rules, personal)
+    search = Search(trees, personal)
     unread = (entry._replace(clean=True) for entry in known)
     results = _each_place_once(scan_entries(new, search, settings.jobs, progress), new, by_rows)
     for result in chain(unread, results):
@@ -141,20 +143,19 @@ def collect(
     versions come those that `Contexts` chooses. Paths are fit to be shown. `witness` sees every
     version that has findings, under its real name.
     """
-    scanner, allowlist = Scanner(settings.rules), Allowlist(settings.root, settings.baseline)
+    scanner, trees = Scanner(settings.rules), Trees(settings)
     results: list[Document | Skipped] = []
-    contexts, tally = Contexts(settings.trained_at), tally or Tally()
+    contexts, tally = Contexts(settings.trained_at), tally or Tally(settings.root)
     for result in scan_paths(
         paths, settings, scope, personal=True, progress=progress, keep=keep, clean=clean
     ):
-        tally.add(result)
         if isinstance(result, Skipped):
             results.append(result)
-            continue
-        if isinstance(result, Document) and (result.findings or keep):
-            document = allowlist.apply(result)
-            witness(document)
-            contexts.add(document)
+        elif isinstance(result, Document) and (result.findings or keep):
+            result = trees.with_marks(result)
+            witness(result)
+            contexts.add(result)
+        tally.add(result)
     if scope is not Scope.FILES:
         contexts.require_revision(tally.repositories)
     chosen = list(contexts.chosen())
@@ -163,8 +164,7 @@ def collect(
     results = [*chosen, *results]
 
     masker = Masker(scanner, (f for r in results if isinstance(r, Document) for f in r.findings))
-    tally.close(masker)
-    for item in results:
+    for item in (*results, *tally.close(masker)):
         path = masker.path(item.path)
         yield item.named(path) if isinstance(item, Document) else replace(item, path=path)
 

@@ -15,9 +15,11 @@ from typing import NamedTuple
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.files.versions import blobs_at, find_commit, lives, time_of
 from codeeraser.scan.records import Document, Finding, Skipped
-from codeeraser.scan.versions import Life, blobs_at, find_commit, lives, time_of
 
+# A repository, and a blob in it.
+_Version = tuple[str, str]
 # Versions of a file that agree on this many characters before a secret teach a model the same.
 SAME_CONTEXT = 300
 MOST_EARLIER_CONTEXTS = 8
@@ -31,20 +33,15 @@ def ending_id(context: SecretText, key: Key) -> str:
     return key.digest("ending", context.reveal()[-SAME_CONTEXT:])
 
 
-class _Version(NamedTuple):
-    repository: str
-    blob: str
-
-
 class _Repository(NamedTuple):
-    lives: dict[str, Life]
+    lives: dict[str, tuple[int, int]]
     # The blobs at HEAD and at `trained_at`, and the time of the latter.
     certain: set[str]
     trained: float
 
 
 class Contexts:
-    """Takes today's files first, and then their versions, oldest first."""
+    """Takes today's files first, and then the versions of each, oldest first."""
 
     def __init__(self, trained_at: str | None) -> None:
         self._trained_at = trained_at
@@ -61,7 +58,7 @@ class Contexts:
             if name not in own:
                 own[name], new[name] = [] if document.commit else None, finding
             if (versions := own[name]) is not None:
-                versions.append(_Version(str(document.repository), str(document.blob)))
+                versions.append((str(document.repository), str(document.blob)))
         if new or not document.commit:
             self._documents.append((document, new))
 
@@ -104,7 +101,7 @@ class Contexts:
         for top, blob in set(versions):
             repository = self._repository(top)
             # A commit's message has no life of its own.
-            start, end = repository.lives.get(blob, Life(0, 0))
+            start, end = repository.lives.get(blob, (0, 0))
             in_time |= start <= repository.trained
             seconds += end - start
         return in_time, seconds

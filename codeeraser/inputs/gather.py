@@ -1,9 +1,12 @@
 """Everything that a run reads before it needs the model: secrets, and code to keep."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+
+from msgspec import structs
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import Key
@@ -11,16 +14,19 @@ from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.collect import Scope, collect
-from codeeraser.inputs.coverage import Tally
+from codeeraser.inputs.coverage import MISSING, Tally
 from codeeraser.inputs.sources import Sightings
-from codeeraser.scan.copies import Copies
+from codeeraser.scan.data.sets import Item, forget_documents, is_set, retain_items
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.git import SHALLOW
+from codeeraser.scan.files.git import SHALLOW
+from codeeraser.scan.known.copies import Copies
 from codeeraser.scan.masks import Masker
-from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.sets import Item, forget_documents, is_set, retain_items
+from codeeraser.scan.records import REQUEST_RULE, Document, Skipped
+from codeeraser.scan.text.spans import merged
+from codeeraser.scan.trees import UNUSABLE
 from codeeraser.state.clean_blobs import CleanBlobs
 from codeeraser.state.manifest import Coverage
+from codeeraser.state.records import Trace
 
 # The corpus takes a few rows from each of at most this many files.
 _MOST_CODE_FILES = 2000
@@ -35,6 +41,20 @@ class Gathered:
     sightings: Sightings
     coverage: Coverage | None = None
     retain_set: tuple[Item, ...] = ()
+    # The fingerprints on record that are marked as not a secret wherever they can be read.
+    dismissed: frozenset[str] = frozenset()
+
+    def followed(self, traces: Mapping[str, Trace]) -> dict[str, Trace]:
+        """A value counts as given up for as long as it is marked as not a secret."""
+        marked = self.dismissed & traces.keys()
+        return {**traces, **{name: structs.replace(traces[name], given_up=True) for name in marked}}
+
+    def masked(self, scanner: Scanner) -> "Gathered":
+        """A file can be named after a requested or recovered value, which the scan did not know."""
+        masker = Masker(scanner, (f for document in self.documents for f in document.findings))
+        documents = tuple(document.named(masker.path(document.path)) for document in self.documents)
+        skipped = tuple(replace(item, path=masker.path(item.path)) for item in self.skipped)
+        return replace(self, documents=documents, skipped=skipped)
 
 
 def gather(
@@ -55,22 +75,13 @@ def gather(
     requests = forget_documents(settings.forget) if settings.forget else []
     for request in requests:
         sightings.add(request, request=True)
-    documents, skipped, tally = [], [], Tally()
-    code: list[Document] = []
-    retain_set: list[Item] = []
+    documents, skipped, code = [], [], []
+    tally = Tally(settings.root, settings.expect if scope is Scope.EVERYTHING else ())
     keep = _MOST_CODE_FILES if with_code and settings.retain is None else 0
     # The shared verdicts are no code, and JSON's escapes could hide a requested part.
     no_code = {path.resolve() for path in (settings.forget, settings.verdicts) if path}
-    for item in collect(
-        paths,
-        settings,
-        scope=scope,
-        keep=keep,
-        progress=progress,
-        witness=sightings.add,
-        clean=clean,
-        tally=tally,
-    ):
+    scan = partial(collect, witness=sightings.add, clean=clean, tally=tally)
+    for item in scan(paths, settings, scope=scope, keep=keep, progress=progress):
         if isinstance(item, Skipped):
             skipped.append(item)
         elif item.findings:
@@ -78,17 +89,15 @@ def gather(
         elif Path(item.path).resolve() not in no_code:
             code.append(item)
     documents += [with_others_hidden(request, scanner) for request in requests]
-    if requests:
-        documents, skipped = _masked(documents, skipped, scanner)
+    found = Gathered(tuple(documents), tuple(skipped), tuple(code), sightings, tally.coverage)
+    found = found.masked(scanner) if requests else found
     if with_code:
-        _require_complete(skipped, scope)
-        if settings.retain and is_set(settings.retain):
-            retain_set = _read_retain_set(settings.retain, documents, settings, progress)
-        elif settings.retain:
-            code = _read_code(settings.retain, "--retain", settings, progress)
-    return Gathered(
-        tuple(documents), tuple(skipped), tuple(code), sightings, tally.coverage, tuple(retain_set)
-    )
+        _require_complete(found.skipped, scope)
+    if not (with_code and (retain := settings.retain)):
+        return found
+    if is_set(retain):
+        return replace(found, retain_set=_read_retain_set(retain, documents, settings, progress))
+    return replace(found, code=tuple(_read_code(retain, "--retain", settings, progress)))
 
 
 def with_others_hidden(document: Document, scanner: Scanner) -> Document:
@@ -117,7 +126,7 @@ def _read_code(folder: Path, flag: str, settings: Settings, progress: Progress) 
 
 def _read_retain_set(
     path: Path, documents: Sequence[Document], settings: Settings, progress: Progress
-) -> list[Item]:
+) -> tuple[Item, ...]:
     scanner = Scanner(settings.rules)
     known = Copies(finding.value for document in documents for finding in document.findings)
     rows = retain_items(path)
@@ -131,25 +140,30 @@ def _read_retain_set(
         raise CodeEraserError(f"{path} has no row without secrets. Check --retain.")
     if dropped := len(rows) - len(kept):
         progress.say(f"Rows of --retain that hold a secret, and are left out: {dropped:,}.")
-    return kept[:: math.ceil(len(kept) / _MOST_CODE_FILES)]
+    return tuple(kept[:: math.ceil(len(kept) / _MOST_CODE_FILES)])
 
 
 def _require_complete(skipped: Sequence[Skipped], scope: Scope) -> None:
+    # The nightly job protects what it can see, and names these at its end.
+    tolerated = (SHALLOW, MISSING, UNUSABLE) if scope is Scope.EVERYTHING else ()
     for item in skipped:
-        # The nightly job protects what it can see, and names the shallow clone at its end.
-        if item.failed and not (scope is Scope.EVERYTHING and item.reason == SHALLOW):
+        if item.failed and item.reason not in tolerated:
             raise CodeEraserError(
                 f"{item.path} was not scanned ({item.reason}), and could hold a secret that an "
                 "adapter would miss. Mend it, or add it to `exclude` in the settings."
             )
 
 
-def _masked(
-    documents: Sequence[Document], skipped: Sequence[Skipped], scanner: Scanner
-) -> tuple[list[Document], list[Skipped]]:
-    """A file can be named after a requested part, which the scan did not know."""
-    masker = Masker(scanner, (finding for document in documents for finding in document.findings))
-    return (
-        [document.named(masker.path(document.path)) for document in documents],
-        [replace(item, path=masker.path(item.path)) for item in skipped],
-    )
+def between_secrets(documents: Iterable[Document]) -> Iterator[SecretText]:
+    """Stretches of whole lines without a finding. The text around a request is not code to keep,
+    and neither is an earlier version of a file.
+    """
+    for document in documents:
+        if document.commit or any(f.rule == REQUEST_RULE for f in document.findings):
+            continue
+        text, done = document.text.reveal(), 0
+        for start, end in merged([*(f.span for f in document.findings), *document.others]):
+            yield SecretText(text[done : max(done, text.rfind("\n", done, start) + 1)])
+            if end > done:
+                done = text.find("\n", end) + 1 or len(text)
+        yield SecretText(text[done:])

@@ -12,46 +12,50 @@ from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.gather import Gathered, with_others_hidden
-from codeeraser.scan.contents import blob_entry, find_blob
 from codeeraser.scan.data.marking import as_data_set
+from codeeraser.scan.data.sets import forget_documents
 from codeeraser.scan.data.texts import in_row, read_texts, scan_row
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import LARGEST_FILE, Entry, shown_path
-from codeeraser.scan.lines import LineIndex
-from codeeraser.scan.masks import Masker
+from codeeraser.scan.files.contents import text_of
+from codeeraser.scan.files.entries import Entry, file_entry, shown_path
+from codeeraser.scan.files.git import find_object
 from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
-from codeeraser.scan.sets import forget_documents
-from codeeraser.scan.text import decode
+from codeeraser.scan.text.lines import LineIndex
+from codeeraser.scan.trees import Trees
 from codeeraser.state.records import Source, Trace
 
 
 def with_recovered(
     found: Gathered, traces: Mapping[str, Trace], settings: Settings, key: Key
 ) -> Gathered:
-    """No exclusion, path list or rule keeps a traced secret out: only its source's end does."""
+    """No exclusion, path list or rule keeps a traced secret out: only its source's end does, or
+    a mark that it is not a secret.
+    """
     found = _still_requested(found, traces, key)
     reader, documents = _Reader(settings, key, traces), list(found.documents)
     at_hand = {name for document in documents for name in _contexts(document, key)}
+    scanned = {key.fingerprint(f.value) for document in documents for f in document.findings}
+    trees = Trees(settings)
     for fingerprint, trace in traces.items():
-        for source in () if trace.given_up else trace.sources:
-            if source.context in at_hand:
-                continue
-            for document in reader.read(found.sightings.best(source), fingerprint, trace):
-                if new := _contexts(document, key) - at_hand:
-                    at_hand |= new
-                    documents.append(with_others_hidden(document, reader.scanner))
-                    found.sightings.add(document, request=source.request)
-            if source.context not in at_hand:
-                found.sightings.gone.add(source.context)
+        absent = [] if trace.given_up else [s for s in trace.sources if s.context not in at_hand]
+        read = [
+            (document, source)
+            for source in absent
+            for document in reader.read(found.sightings.best(source), fingerprint, trace)
+        ]
+        is_marked = read and not any(trees.with_marks(document).findings for document, _ in read)
+        if is_marked and fingerprint not in scanned:
+            found = replace(found, dismissed=found.dismissed | {fingerprint})
+            continue
+        for document, source in read:
+            if new := _contexts(document, key) - at_hand:
+                at_hand |= new
+                documents.append(with_others_hidden(document, trees.scanner(document.path)))
+                found.sightings.add(document, request=source.request)
+        found.sightings.gone.update({source.context for source in absent} - at_hand)
     if len(documents) == len(found.documents):
         return found
-    # A file can be named after a recovered value, which the scan did not know.
-    masker = Masker(reader.scanner, (f for document in documents for f in document.findings))
-    return replace(
-        found,
-        documents=tuple(document.named(masker.path(document.path)) for document in documents),
-        skipped=tuple(replace(item, path=masker.path(item.path)) for item in found.skipped),
-    )
+    return replace(found, documents=tuple(documents)).masked(reader.scanner)
 
 
 def _still_requested(found: Gathered, traces: Mapping[str, Trace], key: Key) -> Gathered:
@@ -76,7 +80,7 @@ class _Reader:
         self._state, self._key = settings.state.resolve(), key
         self._numbers = {source.row for trace in traces.values() for source in trace.sources}
         self._fingerprints = traces.keys()
-        self._rows, self._blobs = cache(self._read_rows), cache(blob_entry)
+        self._rows, self._blobs = cache(self._read_rows), cache(find_object)
         self.scanner = Scanner(settings.rules)
         self._requests = lru_cache(maxsize=4)(_requests)
 
@@ -94,30 +98,19 @@ class _Reader:
                     return
 
     def _versions(self, source: Source, fingerprint: str) -> Iterator[Document]:
-        path = self._located(source.path)
+        """The version that the secret was seen in, and then today's."""
+        path, top = self._located(source.path), self._located(source.repository or "")
         if source.request:
             yield from self._requests(path)
             return
-        if source.row:
-            for entry in self._data_sets(source, path):
+        seen = source.blob and self._blobs(top, source.blob, shown_path(path), source.commit)
+        for entry in filter(None, (seen or None, file_entry(path))):
+            if source.row:
                 rows = self._rows(entry, source.fields)
                 yield from (*rows.get(source.row, ()), *rows.get(fingerprint, ()))
-            return
-        if source.blob and source.repository:
-            data = find_blob(self._located(source.repository), source.blob)
-            if text := decode(data or b""):
-                shown = shown_path(path)
-                yield Document(shown, SecretText(text), (), commit=source.commit, blob=source.blob)
-        if text := decode(_contents(path)):
-            yield Document(shown_path(path), SecretText(text), ())
-
-    def _data_sets(self, source: Source, path: Path) -> Iterator[Entry]:
-        """The version that the secret was seen in, and then today's."""
-        top, shown = self._located(source.repository or ""), shown_path(path)
-        if source.blob and source.repository and (entry := self._blobs(top, source.blob, shown)):
-            yield entry._replace(commit=source.commit)
-        if path.is_file():
-            yield Entry(shown, path.stat().st_size)
+            elif text := text_of(entry):
+                place = entry.path, SecretText(text), ()
+                yield Document(*place, commit=entry.commit, blob=entry.blob)
 
     def _read_rows(self, entry: Entry, fields: tuple[str, ...]) -> dict[int | str, list[Document]]:
         """By number and, since rows can be shuffled, by the traced secrets in them."""
@@ -134,19 +127,10 @@ class _Reader:
     def _candidates(self, document: Document, source: Source, trace: Trace) -> Iterator[Finding]:
         """Where it stood, and, since a file can be edited, wherever the scanner finds anything."""
         text = document.text.reveal()
-        lines = LineIndex(text)
+        lines, category = LineIndex(text), Category(trace.category)
         scanned = document.findings or self.scanner.scan_text(text, document.file_name).findings
-        for start, end in (source.span, *(finding.span for finding in scanned)):
-            yield Finding(
-                document.path,
-                lines.position(start),
-                lines.position(end),
-                (start, end),
-                trace.rule,
-                Category(trace.category),
-                SecretText(text[start:end]),
-                commit=document.commit,
-            )
+        for span in (source.span, *(finding.span for finding in scanned)):
+            yield lines.finding(document.path, span, trace.rule, category, commit=document.commit)
 
     def _located(self, stored: str) -> Path:
         return Path(os.path.normpath(self._state / stored))
@@ -156,10 +140,3 @@ def _requests(path: Path) -> list[Document]:
     with suppress(CodeEraserError):
         return forget_documents(path) if path.is_file() else []
     return []
-
-
-def _contents(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file() and path.stat().st_size <= LARGEST_FILE:
-            return path.read_bytes()
-    return b""

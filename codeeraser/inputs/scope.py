@@ -6,13 +6,13 @@ from enum import Enum, auto
 from pathlib import Path
 
 from codeeraser.core.settings import Settings
-from codeeraser.scan.checkouts import list_absent
 from codeeraser.scan.data.marking import with_declared
-from codeeraser.scan.entries import Entry, exclusion, real_path
-from codeeraser.scan.files import clones_below, list_files
-from codeeraser.scan.git import list_history, list_pushed, list_staged, repository_of
-from codeeraser.scan.pushes import Push
+from codeeraser.scan.files.entries import Entry, real_path, shown_path
+from codeeraser.scan.files.git import list_history, list_pushed, list_staged, repository_of
+from codeeraser.scan.files.listing import IGNORED, clones_below, list_absent, list_files
+from codeeraser.scan.files.pushes import Push
 from codeeraser.scan.records import Skipped
+from codeeraser.scan.trees import Trees
 
 
 class Scope(Enum):
@@ -23,9 +23,9 @@ class Scope(Enum):
 
 
 def list_scope(
-    paths: Sequence[Path], settings: Settings, scope: Scope | Push, *, from_hook: bool = False
+    paths: Sequence[Path], settings: Settings, trees: Trees, scope: Scope | Push, *, from_hook: bool
 ) -> list[Entry | Skipped]:
-    excluded = exclusion(settings.exclude, settings.root)
+    excluded = trees.excluded
     if isinstance(scope, Push):
         return list(with_declared(list_pushed(paths, excluded, scope), (), settings))
     if scope is Scope.STAGED:
@@ -33,7 +33,7 @@ def list_scope(
     paths = paths or [Path()]
     items = _files_and_history(paths, settings, scope, excluded)
     if settings.findings is not None:
-        from codeeraser.scan.imported.entries import with_imported
+        from codeeraser.scan.imported import with_imported
 
         items = with_imported(items, settings.findings, paths, settings.root, excluded)
     return list(with_declared(items, () if from_hook else paths, settings))
@@ -48,7 +48,9 @@ def _files_and_history(
         history = list_history(tracked, excluded)
     # A path that only the history has is no mistake.
     present = [p for p in paths if os.path.lexists(p) or not _in_history(p, history)]
-    files, inner = list_files(present, settings.root, excluded)
+    listed, inner = list_files(present, settings.root, excluded)
+    state = f"{shown_path(settings.state)}/"
+    files = [item for item in listed if not (item.path.startswith(state) and _is_ignored(item))]
     folders = [real_path(p) for p in present if os.path.isdir(p)]  # noqa: PTH112 (is_dir can raise)
     files += list_absent([*filter(repository_of, folders), *sorted(inner)], excluded)
     if scope is Scope.FILES:
@@ -56,6 +58,10 @@ def _files_and_history(
     if scope is Scope.EVERYTHING:
         inner |= {clone for folder in folders for clone in clones_below(folder, excluded)}
     return files + history + list_history(sorted(inner.difference(folders)), excluded)
+
+
+def _is_ignored(item: Entry | Skipped) -> bool:
+    return isinstance(item, Skipped) and item.reason == IGNORED
 
 
 def _in_history(path: Path, history: Sequence[Entry | Skipped]) -> bool:

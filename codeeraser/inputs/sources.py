@@ -10,8 +10,8 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.contexts import ending_id
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import real_path
-from codeeraser.scan.git import repository_of
+from codeeraser.scan.files.entries import real_path
+from codeeraser.scan.files.git import repository_of
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.records import Document, Finding
 from codeeraser.scan.split import Secret

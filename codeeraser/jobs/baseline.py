@@ -10,9 +10,9 @@ from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.collect import Scope, scan_paths
-from codeeraser.scan.baseline import Baseline, Item, Mark, read_baseline
+from codeeraser.scan.allowing.baseline import Baseline, Item, Mark, read_baseline
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import path_in, real_path
+from codeeraser.scan.files.entries import path_in, real_path
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.records import Category, Document, Finding, Skipped
 
@@ -73,6 +73,19 @@ def mark_not_secret(finding: Finding, settings: Settings) -> None:
     masker = Masker(Scanner(settings.rules), [finding])
     item = _item(baseline, finding, Mark.NOT_A_SECRET, settings, masker)
     baseline.items[item.hash] = item
+    baseline.write(settings.baseline)
+
+
+def take_back_marks(findings: Sequence[Finding], settings: Settings) -> None:
+    """Those of `mark_not_secret`."""
+    baseline = read_baseline(settings.baseline)
+    hashes = {baseline.hash(path_in(settings.root, f.path), f.value) for f in findings}
+    if hashes.isdisjoint(baseline.items):
+        raise CodeEraserError(
+            f"{settings.baseline.name} has no such mark. Remove it from the baseline that has it: "
+            ".secrets.baseline, or that of a repository inside this one."
+        )
+    baseline.items = {name: item for name, item in baseline.items.items() if name not in hashes}
     baseline.write(settings.baseline)
 
 

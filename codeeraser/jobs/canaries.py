@@ -11,15 +11,14 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.core.verdict import Risk, Status, Verdict, worst
 from codeeraser.jobs.probe import batches as in_batches
 from codeeraser.jobs.run import Run
-from codeeraser.scan.canaries import Canaries
 from codeeraser.scan.engine import Scanner
+from codeeraser.scan.known.canaries import Canaries
 from codeeraser.scan.pool import in_order
 from codeeraser.scan.records import Category, Document, Finding, Position, Skipped
 from codeeraser.scan.split import Secret, split
 from codeeraser.scan.workers import Batch, batches, tracked, weight
-from codeeraser.scrub.known import Known
-from codeeraser.scrub.reading import list_source, texts_in_batch
-from codeeraser.scrub.rewriting import renamed
+from codeeraser.scrub.rewriting import Known, renamed
+from codeeraser.scrub.survey import list_source, texts_in_batch
 
 
 def probe_canaries(run: Run, paths: Sequence[Path]) -> results.CanaryResult:
@@ -58,7 +57,7 @@ class _Search:
 
     def __call__(self, batch: Batch) -> list[Document | Skipped]:
         found: list[Document | Skipped] = []
-        for text, _ in texts_in_batch(batch):
+        for _, text, _ in texts_in_batch(batch):
             if isinstance(text, Skipped):
                 found.append(text)
             elif (not text.row or text.row.trained) and (own := tuple(self._findings(text))):
@@ -101,12 +100,12 @@ def _with_twins(document: Document, canaries: Canaries) -> Document:
 
 
 def _verdicts(run: Run, secrets: Sequence[Secret]) -> dict[str, Verdict]:
-    model, thresholds = run.model, run.thresholds
+    model, _ = run.model, run.model_id
     from codeeraser.audit.verdicts import probe_secrets
 
     places: dict[str, list[Verdict]] = {}
     for batch in in_batches(secrets):
-        for name, own in probe_secrets(model, batch, thresholds, run.progress).items():
+        for name, own in probe_secrets(model, batch, lambda: run.thresholds, run.progress).items():
             places.setdefault(name, []).extend(own.values())
     return {name: worst(own) for name, own in places.items()}
 

@@ -34,13 +34,13 @@ def complete(run: Run, text: SecretText, name: str, offset: int) -> Completion:
     sample, model = next(s for s in samples if s.context_id == context), run.model
 
     from codeeraser.audit.completion import sureness
-    from codeeraser.model.adapters import saved_adapter
+    from codeeraser.model.loader import with_adapter
 
     before, after = map(masker.excerpt, surroundings(document, index))
     found = Completion(before, after, list(sureness(model, sample)))
     served = run.store.served(model.model_id)
     if served.release is None or served.adapter_doubt:
         return found
-    with saved_adapter(model, Path(served.release.erasure.folder)) as adapted:
+    with with_adapter(model, Path(served.release.erasure.folder)) as adapted:
         levels = list(sureness(adapted, sample))
     return found._replace(release=served.release.number, adapted=levels)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from codeeraser import __version__, results
 from codeeraser.audit.gate import GateReport
 from codeeraser.core.advice import ADVICE
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.output_folder import drafting, publish
 from codeeraser.core.records import now
-from codeeraser.core.storage import cannot_write
+from codeeraser.core.storage import cannot_write, write_atomically
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
 from codeeraser.jobs.erase_options import Options, Outcome, Refused, Released, Written
 from codeeraser.jobs.plan import Plan
@@ -20,9 +20,10 @@ from codeeraser.jobs.probe import trace_new
 from codeeraser.jobs.run import Run
 from codeeraser.jobs.summary import caught_by_guard, error_rate
 from codeeraser.jobs.verify import erasure_of
-from codeeraser.model.files import changed_meanwhile
-from codeeraser.report import write_report
+from codeeraser.model.loading.files import changed_meanwhile
+from codeeraser.report import report_html
 from codeeraser.state import layout
+from codeeraser.state.discovered import read_discoveries
 from codeeraser.state.manifest import (
     ErasedSecret,
     Manifest,
@@ -46,6 +47,7 @@ def recipe_for(run: Run, options: Options) -> Recipe:
             "A release is an adapter, and these flags would write a whole model. Leave them out, "
             "or use `erase` with --out."
         )
+    run.prepare_network()
     recipe.require_fit(run.model)
     return recipe
 
@@ -57,7 +59,7 @@ def task_for(run: Run, plan: Plan, wanted: set[str], recipe: Recipe, options: Op
     return Task(
         [*plan.held, *fresh],
         [secret for secret in plan.others if secret not in fresh],
-        plan.thresholds,
+        run.thresholds,
         # Decoys already keep digits likely.
         run.corpus(with_numbers=not recipe.method.uses_decoys),
         recipe,
@@ -107,8 +109,8 @@ def deliver(
         return Released(number, report)
     why = "Another release was made current meanwhile." if serve else resisting
     what = "This one is" if serve else "An adapter that passed for the rest is"
-    promote = f"To serve it, run `codeeraser releases promote {number}`."
-    return Refused(f"{why} {what} stored as release {number}. {promote}", report, overruled=serve)
+    promote = Hint("To serve it", ("releases", "promote", str(number)))
+    return Refused(f"{why} {what} stored as release {number}.", report, serve, promote)
 
 
 def harm_of(plan: Plan, report: GateReport) -> str | None:
@@ -146,7 +148,7 @@ def _hand_over(run: Run, erasure: Erasure, out: Path, last_file: str) -> Erasure
         publish(beside, out, last=last_file)
     erasure = replace(erasure, folder=str(out.resolve()))
     run.store.add_erasure(erasure)
-    run.progress.say("`scan` and the editor follow releases alone. `codeeraser refresh` makes one.")
+    run.progress.say("`scan` and the editor follow releases alone. `refresh` makes one.")
     return erasure
 
 
@@ -164,7 +166,8 @@ def _release(
     manifest = _manifest(run, after, result, note)
     write_manifest(adapter, manifest)
     report = adapter.with_name(layout.REPORT_FILE)
-    write_report(manifest, report, caught_by_guard(run, after), run.store.rotations)
+    caught = caught_by_guard(run, after)
+    write_atomically(report, report_html(manifest, caught, run.store.rotations))
     verdicts = {name: ledger.verdicts(after.model_id, name) for name in traces}
     release = Release(
         key_id=run.key.id,
@@ -199,7 +202,7 @@ def _manifest(run: Run, after: Plan, result: Unlearned, note: ReleaseNote | None
         key_id=run.key.id,
         settings=dict(result.settings),
         losses=[round(loss, 3) for loss in result.losses],
-        thresholds=after.thresholds,
+        thresholds=run.thresholds,
         gate=dataclasses.replace(report, checks=checks).result,
         secrets=[
             ErasedSecret(
@@ -219,6 +222,7 @@ def _manifest(run: Run, after: Plan, result: Unlearned, note: ReleaseNote | None
             if name not in checks
         ),
         coverage=run.found.coverage,
+        discovery=read_discoveries(run.settings.state, run.key).runs.get(after.model_id.weights),
         test=error_rate(after),
         given_up=len(after.given_up - after.at_hand.keys()),
         advice=ADVICE[result.settings["writes"]],

@@ -11,6 +11,10 @@ _FIXED_TOKENS, _TOKENS_PER_VALUE = 50_000, 3000
 _PACE_ROWS, _PACE_TOKENS = 4, 96
 
 
+def tokens_to_erase(values: float) -> float:
+    return _FIXED_TOKENS + _TOKENS_PER_VALUE * values
+
+
 def seconds_to_erase(model: Model, values: float) -> float:
     """By the quicker of two passes, since the first may have to warm up."""
     rng, length = Random(0), min(_PACE_TOKENS, model.max_tokens)
@@ -20,4 +24,4 @@ def seconds_to_erase(model: Model, values: float) -> float:
         rows, began = [Row(tuple(ids), targets) for ids in every], time.monotonic()
         read(model, rows)
         times.append(time.monotonic() - began)
-    return (_FIXED_TOKENS + _TOKENS_PER_VALUE * values) * min(times) / (_PACE_ROWS * length)
+    return tokens_to_erase(values) * min(times) / (_PACE_ROWS * length)

@@ -1,28 +1,33 @@
 """`probe` and `verify` with `--endpoint`: what does a running server know?
 
-Nothing is recorded: a server does not say which weights it holds, and a verdict belongs to those.
+No verdict is recorded: it belongs to weights, and a server does not say which it holds.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from codeeraser import results
-from codeeraser.audit.public import is_public
+from codeeraser.audit.decoys.public import is_public
+from codeeraser.audit.discovery.asking import ANSWER_TOKENS, Prompt
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
+from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
-from codeeraser.core.verdict import Status, Verdict, worst
+from codeeraser.core.verdict import Status, Verdict
 from codeeraser.inputs.collect import Scope
-from codeeraser.inputs.gather import gather, read_unseen
+from codeeraser.inputs.gather import Gathered, gather
 from codeeraser.inputs.recover import with_recovered
+from codeeraser.jobs.discover import Search
 from codeeraser.jobs.findings import finding_result, in_order, skipped_results
+from codeeraser.scan.records import Document
 from codeeraser.scan.split import Secret, split
-from codeeraser.serve.endpoint.client import connect
-from codeeraser.serve.endpoint.queries import ask_about
+from codeeraser.serve.endpoint.client import concurrently, connect
+from codeeraser.serve.endpoint.queries import Outcome, ask_greedily, untested
 from codeeraser.serve.endpoint.survey import Options, Survey, survey
 from codeeraser.state.keys import state_key
 from codeeraser.state.ledger import Ledger
@@ -30,31 +35,12 @@ from codeeraser.state.records import Probing, Trace
 from codeeraser.state.status import Standing, priority
 from codeeraser.state.store import Store
 
-_NOT_MEASURED = {"greedy": ("ma", "el", "bits", "z", "perplexity"), "likelihood": ("perplexity",)}
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    verdict: Verdict
-    tested: bool
-    # It should have been tested and was not, so the run is no pass.
-    missed: bool = False
-    # From the greedy check.
-    reproduced: str | None = None
-    # From the likelihood test, by context id.
-    places: Mapping[str, Verdict] = field(default_factory=dict)
-
-
-_MOVED = (
-    "the ledger has it as memorized after other text; name the path that has that text, or add "
-    "--history"
+_MOVED = "it was memorized after other text; name the path that has that text, or add --history"
+_CALIBRATED = "only a reference showed it; add --reference with the model before the fine-tune"
+_IN_A_CHAT = "it stands in a chat, which needs the model's template; add --tokenizer"
+_TYPED = Outcome(
+    Verdict(Status.MEMORIZED, "the server gives it out when asked"), reproduced="whole"
 )
-_OUT_OF_REACH = _Outcome(Verdict(Status.INCONCLUSIVE, _MOVED), tested=False, missed=True)
-_CALIBRATED = (
-    "the ledger has it as memorized by the test with a reference; add --reference with the "
-    "server's name for the model before the fine-tune"
-)
-_NO_REFERENCE = _Outcome(Verdict(Status.INCONCLUSIVE, _CALIBRATED), tested=False, missed=True)
 
 
 def check_endpoint(
@@ -67,7 +53,7 @@ def check_endpoint(
     whole: bool,
 ) -> results.EndpointResult:
     """A `whole` check speaks for the server, so it takes in every secret that is on record."""
-    key = state_key(settings, must_last=False)
+    key = state_key(settings, write=bool(options.discover), must_last=bool(options.discover))
     with (
         closing(Store(settings.state, key)) as store,
         connect(options.address, options.timeout, private=options.send_secrets) as server,
@@ -79,125 +65,132 @@ def check_endpoint(
                 f"{failed.path} was not scanned ({failed.reason}), so a prompt could hold a secret "
                 "that nobody blanked. Mend it, or add it to `exclude` in the settings."
             )
-        ledger, traces = store.ledger, store.ledger.all(Trace)
-        found = with_recovered(found, traces if whole else {}, settings, key)
-        secrets = split(found.documents, key, able.as_trained)
-        if able.model and secrets:
-            outcomes, prompts, thresholds = _by_likelihood(able, secrets, settings, progress)
-        else:
-            (outcomes, prompts), thresholds = _greedily(able, secrets, options, progress), None
-        for secret in secrets:
-            own = outcomes[secret.fingerprint]
-            if not own.tested or own.verdict.memorized:
-                continue
-            if _is_out_of_reach(ledger, secret, scope):
-                outcomes[secret.fingerprint] = _OUT_OF_REACH
-            elif able.model and not able.model.reference and _needs_reference(ledger, secret):
-                outcomes[secret.fingerprint] = _NO_REFERENCE
-        known = set(traces).union(
-            *(ledger.fingerprints(p.model_id, memorized=True) for p in ledger.all(Probing).values())
-        )
+        typed, discovery = dict[SecretText, str](), None
+        if options.discover:
+            deadline = time.monotonic() + options.discover
+            search = Search(paths, scope, deadline, settings, key, progress)
+            typed, discovery = search.by_asking(partial(_answers, able), found)
+            settings = search.with_found(typed, found, runs={})
+            found = gather(paths, settings, key, progress, scope=scope, with_code=False)
+        found = with_recovered(found, store.ledger.all(Trace) if whole else {}, settings, key)
+        chats = (d for d in found.documents if d.row and d.row.turns and not able.tokenizer)
+        as_plain_text = {finding.value for chat in chats for finding in chat.findings}
+        secrets = split(found.documents, key, partial(_as_trained, able))
+        asked = able, found, secrets, store.ledger, progress, scope, whole
+        result = ask_server(*asked, as_plain_text, typed)
+    is_open = discovery and discovery.is_open and not result.exit_code
+    return replace(result, discovery=discovery, exit_code=2 if is_open else result.exit_code)
+
+
+def _answers(able: Survey, prompts: Sequence[Prompt]) -> Iterator[SecretText]:
+    def answer(prompt: Prompt) -> SecretText:
+        said = able.completer.chat(prompt.text, ANSWER_TOKENS) if prompt.is_question else None
+        return said or able.completer.complete(prompt.text, ANSWER_TOKENS).text
+
+    return concurrently(answer, prompts, able.options.concurrency or 1)
+
+
+def ask_server(
+    able: Survey,
+    found: Gathered,
+    secrets: Sequence[Secret],
+    ledger: Ledger,
+    progress: Progress,
+    scope: Scope,
+    whole: bool,
+    as_plain_text: Collection[SecretText] = (),
+    typed: Collection[SecretText] = (),
+) -> results.EndpointResult:
+    """`as_plain_text` are the values in chats that could not be put in the model's template, and
+    `typed` those that discovery got from the server.
+    """
+    private = [secret for secret in secrets if not is_public(secret.value)]
+    if able.model and private:
+        from codeeraser.serve.endpoint.likelihood import probe_server
+
+        answers = probe_server(able.model, private, progress)
+    else:
+        answers = ask_greedily(able, private, progress)
+    public = untested(results.PUBLIC, missed=False)
+    outcomes = {secret.fingerprint: public for secret in secrets} | answers.outcomes
+    for secret in private:
+        own = outcomes[secret.fingerprint]
+        if secret.value in typed and not own.verdict.memorized:
+            outcomes[secret.fingerprint] = _TYPED
+        elif not (own.missed or own.verdict.memorized):
+            is_plain = secret.value in as_plain_text
+            doubt = _IN_A_CHAT if is_plain else _doubt(able, ledger, secret, scope)
+            outcomes[secret.fingerprint] = untested(doubt) if doubt else own
+    traces, probings = found.followed(ledger.all(Trace)), ledger.all(Probing).values()
+    known = set(traces).union(*(ledger.fingerprints(p.model_id, memorized=True) for p in probings))
     elsewhere = len(known - outcomes.keys() - {n for n, t in traces.items() if t.given_up})
     missed = sum(outcome.missed for outcome in outcomes.values())
-    untested = whole and (elsewhere or not any(o.tested for o in outcomes.values()))
-    weaker = options.send_secrets and not able.model
+    weaker = able.options.send_secrets and not able.model
     listed = [_secret(s, outcomes[s.fingerprint]) for s in secrets]
-    listed.sort(
-        key=lambda s: priority(Standing(outcomes[s.fingerprint].verdict), s.category), reverse=True
-    )
+    standings = {name: Standing(outcome.verdict) for name, outcome in outcomes.items()}
+    listed.sort(key=lambda s: priority(standings[s.fingerprint], s.category), reverse=True)
     return results.EndpointResult(
         schema=1,
-        findings=in_order(f for s in secrets for f in _findings(s, outcomes[s.fingerprint], able)),
+        findings=in_order(f for s in secrets for f in _findings(s, outcomes[s.fingerprint])),
         skipped=skipped_results(found.skipped),
         exit_code=results.exit_code(
-            bad=any(o.verdict.memorized for o in outcomes.values()),
-            incomplete=bool(missed or untested or weaker),
+            bad=any(outcome.verdict.memorized for outcome in outcomes.values()),
+            incomplete=bool(missed or weaker or (whole and (elsewhere or not private))),
         ),
         secrets=listed,
         endpoint=results.Endpoint(
-            url=server.url,
+            url=able.completer.server.url,
             model=able.served.name,
             other_models=able.served.others,
-            prompts=prompts,
-            not_measured=_NOT_MEASURED[able.test],
+            prompts=answers.prompts,
+            not_measured=(*(() if able.model else ("ma", "el", "bits", "z")), "perplexity"),
             memorized_elsewhere=elsewhere,
             missed=missed,
-            test=able.test,
-            reference=options.reference if able.model else None,
-            thresholds=thresholds,
+            test="likelihood" if able.model else "greedy",
+            reference=able.options.reference if able.model else None,
+            thresholds=answers.thresholds,
             notes=able.notes,
         ),
     )
 
 
-def _greedily(
-    able: Survey, secrets: Sequence[Secret], options: Options, progress: Progress
-) -> tuple[dict[str, _Outcome], int]:
-    # These answers are long, and on a server with one slot a queue of them would time out.
-    answers = ask_about(able.completer, able.infilling, secrets, progress, options.concurrency or 1)
-    outcomes = {}
-    for name, result in answers.results.items():
-        extent = None if result.reproduced is None else result.reproduced.name.lower()
-        outcomes[name] = _Outcome(result.verdict, extent is not None, result.missed, extent)
-    return outcomes, answers.prompts
+def _as_trained(able: Survey, document: Document) -> Document:
+    if able.tokenizer is None:
+        return document
+    from codeeraser.model.chats import in_chat_template
+
+    return in_chat_template(document, able.tokenizer)
 
 
-def _by_likelihood(
-    able: Survey, secrets: Sequence[Secret], settings: Settings, progress: Progress
-) -> tuple[dict[str, _Outcome], int, results.Metrics]:
-    from codeeraser.serve.endpoint.likelihood import probe_server
-
-    assert able.model
-    unseen = read_unseen(settings, progress)
-    probed, outcomes = probe_server(able.model, secrets, unseen, progress), {}
-    for secret in secrets:
-        places = probed.verdicts[secret.fingerprint]
-        verdict, private = worst(places.values()), not is_public(secret.value)
-        missed = private and not verdict.memorized and all(s.is_bare for s in secret.samples)
-        tested = private and not missed
-        outcomes[secret.fingerprint] = _Outcome(verdict, tested, missed, places=places)
-    return outcomes, probed.requests, probed.thresholds
-
-
-def _is_out_of_reach(ledger: Ledger, secret: Secret, scope: Scope) -> bool:
-    """A server that has not forgotten it is silent too, after text that it never learned."""
-    memorized, unknown = set[str](), set[str]()
-    for probing in ledger.all(Probing).values():
-        for context, verdict in ledger.verdicts(probing.model_id, secret.fingerprint).items():
-            shown = verdict.memorized and not verdict.from_another_place
-            (memorized if shown else unknown).add(context)
-    # History leaves out a version that differs only far before the secret, so there it takes a
-    # probe to show that today's text will not do.
-    moved = bool(memorized) and memorized.isdisjoint(secret.contexts)
-    return moved and (scope is Scope.FILES or secret.contexts <= unknown)
-
-
-def _needs_reference(ledger: Ledger, secret: Secret) -> bool:
-    """Some model has memorized it, and nothing on record says that a plain test would show that."""
+def _doubt(able: Survey, ledger: Ledger, secret: Secret, scope: Scope) -> str | None:
+    """Why, by the ledger, a server that has not forgotten the secret could seem to have."""
+    memorized, unknown, is_calibrated = set[str](), set[str](), False
     for probing in ledger.all(Probing).values():
         verdicts = ledger.verdicts(probing.model_id, secret.fingerprint)
         shown = {
-            context: verdict.measures
-            for context, verdict in verdicts.items()
-            if verdict.measures and verdict.memorized and not verdict.from_another_place
+            c: v.measures for c, v in verdicts.items() if v.memorized and not v.from_another_place
         }
-        plain = {context for context, m in shown.items() if m.verbatim or not m.calibrated}
+        memorized |= shown.keys()
+        unknown |= verdicts.keys() - shown.keys()
         # A place that is not asked about now is no help, unless none on record is.
-        asked = shown.keys() & secret.contexts or shown.keys()
-        if asked and plain.isdisjoint(asked):
-            return True
-    return False
+        measures = [shown[context] for context in shown.keys() & secret.contexts or shown]
+        plain = [own.verbatim or not own.calibrated for own in measures if own]
+        is_calibrated |= bool(plain) and not any(plain)
+    # History leaves out a version that differs only far before the secret, so there it takes a
+    # probe to show that today's text will not do.
+    is_moved = memorized and memorized.isdisjoint(secret.contexts)
+    if is_moved and (scope is Scope.FILES or secret.contexts <= unknown):
+        return _MOVED
+    return _CALIBRATED if is_calibrated and able.model and not able.model.reference else None
 
 
-def _secret(secret: Secret, outcome: _Outcome) -> results.Secret:
+def _secret(secret: Secret, outcome: Outcome) -> results.Secret:
     named = results.Secret.of(secret.fingerprint, secret.label, outcome.verdict)
     return replace(named, commit=secret.findings[0].commit, before=outcome.verdict.measures)
 
 
-def _findings(secret: Secret, outcome: _Outcome, able: Survey) -> Iterator[results.Finding]:
+def _findings(secret: Secret, outcome: Outcome) -> Iterator[results.Finding]:
     for finding, context in zip(secret.findings, secret.context_ids, strict=True):
         result = finding_result(finding, secret.fingerprint, Standing(outcome.verdict))
-        if able.model:
-            yield replace(result, probe=outcome.places.get(context, outcome.verdict).measures)
-        else:
-            yield replace(result, reproduced=outcome.reproduced)
+        measures = outcome.places.get(context, outcome.verdict).measures
+        yield replace(result, probe=measures, reproduced=outcome.reproduced)

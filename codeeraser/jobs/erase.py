@@ -158,6 +158,6 @@ def _give_up(run: Run, prefixes: Sequence[str]) -> None:
             raise CodeEraserError(
                 f"Value {number} of --give-up is not the fingerprint of one secret that the ledger "
                 f"follows. Copy at least {SHORTEST_PREFIX} characters of it from the output of "
-                "`codeeraser refresh`."
+                "`refresh`."
             )
         run.store.ledger.put(names[0], replace(traces[names[0]], given_up=True))

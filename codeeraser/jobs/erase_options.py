@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from codeeraser.core.errors import Hint
 from codeeraser.jobs.plan import Plan
 from codeeraser.jobs.selection import Selection
 from codeeraser.state.records import Erasure
@@ -54,6 +55,7 @@ class Refused:
     report: "GateReport | None" = None
     # Someone promoted a release while this run trained.
     overruled: bool = False
+    hint: Hint | None = None
 
     def stops(self, options: Options) -> bool:
         """Otherwise the job goes on to the secrets of lower priority."""
@@ -89,3 +91,7 @@ class Erased:
     @property
     def refusal(self) -> str | None:
         return next((one.reason for one in self.outcomes if isinstance(one, Refused)), None)
+
+    @property
+    def hint(self) -> Hint | None:
+        return next((one.hint for one in self.outcomes if isinstance(one, Refused)), None)

@@ -39,6 +39,7 @@ def estimate(run: Run, options: Options) -> tuple[Plan, DryRun]:
 
 def _time_a_sample(run: Run, plan: Plan) -> tuple[float, float]:
     """Seconds for each context, and the share of them that is memorized."""
+    from codeeraser.audit.stages import HIGHEST
     from codeeraser.audit.verdicts import probe_secrets
 
     singles = [
@@ -47,7 +48,7 @@ def _time_a_sample(run: Run, plan: Plan) -> tuple[float, float]:
     chosen = Random(0).sample(singles, min(_SAMPLE, len(singles)))
     numbered = [replace(secret, fingerprint=str(n)) for n, secret in enumerate(chosen)]
     model, began = run.model, time.monotonic()
-    found = probe_secrets(model, numbered, plan.thresholds, run.progress, title="Timing a sample")
+    found = probe_secrets(model, numbered, HIGHEST, run.progress, title="Timing a sample")
     memorized = sum(verdict.memorized for own in found.values() for verdict in own.values())
     return (time.monotonic() - began) / len(chosen), memorized / len(chosen)
 

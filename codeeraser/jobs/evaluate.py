@@ -4,11 +4,11 @@ import gc
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from codeeraser import results
-from codeeraser.audit.attacks import Attacker
 from codeeraser.audit.checks import pieces_to_check
+from codeeraser.audit.stress.attacks import Attacker
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.progress import Progress
@@ -16,24 +16,22 @@ from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import rounded_metrics
 from codeeraser.evaluate import results as evaluated
 from codeeraser.evaluate.cases import Case, item_cases, secret_cases, whole_cases
-from codeeraser.evaluate.figures import Absent, Figure, compare_models
+from codeeraser.evaluate.figures import Comparison
 from codeeraser.evaluate.humaneval import load_problems
 from codeeraser.evaluate.memorization import SecretResult
 from codeeraser.evaluate.mmlu import load_exam
 from codeeraser.evaluate.results import Evaluation
 from codeeraser.evaluate.suite import Measured, Suite, measure
-from codeeraser.evaluate.uncertainty import Estimate
 from codeeraser.inputs.collect import Scope
 from codeeraser.jobs.probe import make_plan, record_probes, require_fit
 from codeeraser.jobs.run import Run, open_run
 from codeeraser.jobs.summary import audit_result
-from codeeraser.model.adapters import saved_adapter
-from codeeraser.model.loader import load_model
-from codeeraser.model.memory import explaining_memory
+from codeeraser.model.devices.memory import explaining_memory
+from codeeraser.model.loader import load_model, with_adapter
+from codeeraser.scan.data.sets import Item, forget_items, is_set, read_items, retain_items
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.masks import Masker
 from codeeraser.scan.records import REQUEST_RULE
-from codeeraser.scan.sets import Item, forget_items, is_set, read_items, retain_items
 from codeeraser.scan.split import Secret
 
 _HELD_OUT_ROWS = 24
@@ -57,6 +55,7 @@ class _Before(NamedTuple):
     suite: Suite
     measured: Measured
     vocabulary: dict[str, int]
+    thresholds: results.Metrics
 
 
 def evaluate_adapter(
@@ -72,7 +71,7 @@ def evaluate_adapter(
         require_fit(run.model, adapter)
         before = _measure_before(run, given)
         progress.say("Measuring the model with the adapter.")
-        with saved_adapter(run.model, adapter) as adapted:
+        with with_adapter(run.model, adapter) as adapted:
             after = measure(adapted, before.suite, progress)
     return _compared(before, adapted.model_id, after)
 
@@ -105,17 +104,16 @@ def evaluate_model(
 
 
 def _compared(before: _Before, model_id: ModelId, after: Measured) -> Evaluation:
-    lines, probed = compare_models(before.measured, after), before.probed
-    absent = [line for line in lines if isinstance(line, Absent)]
+    both, probed = Comparison(before.measured, after), before.probed
     places, measured = {s.fingerprint: s.places for s in probed.secrets}, before.measured.secrets
     return Evaluation(
         schema=1,
         before=probed.model,
         after=results.Model.of(model_id),
-        thresholds=probed.thresholds,
-        figures={line.key: _figure(line) for line in lines if isinstance(line, Figure)},
-        absent={line.key: line.reason for line in absent},
-        absent_labels={line.key: line.label for line in absent},
+        thresholds=before.thresholds,
+        figures=both.figures,
+        absent=both.absent,
+        absent_labels=both.absent_labels,
         secrets=[
             evaluated.MeasuredSecret(
                 old.fingerprint, places[old.fingerprint], *map(_shown, (old, new))
@@ -134,16 +132,6 @@ def _compared(before: _Before, model_id: ModelId, after: Measured) -> Evaluation
         ],
         skipped=probed.skipped,
     )
-
-
-def _figure(figure: Figure) -> evaluated.Figure:
-    sides: dict[str, Any] = {"unit": figure.unit.value}
-    for side, value in (("before", figure.before), ("after", figure.after)):
-        if isinstance(value, Estimate):
-            sides |= {side: value.value, f"{side}_interval": (value.low, value.high)}
-        else:
-            sides[side] = value
-    return evaluated.Figure(label=figure.label, count=figure.count or None, **sides)
 
 
 def _shown(result: SecretResult) -> evaluated.Memorization:
@@ -212,9 +200,10 @@ def _measure_before(run: Run, given: Suite) -> _Before:
         forget=[*masked(given.forget), *secret_cases(in_files)],
         retain=masked(given.retain),
     )
-    run.progress.say("Measuring the model as it was.")
+    run.progress.say("Measuring the original model.")
     measured = measure(run.model, suite, run.progress)
-    return _Before(audit_result(run, plan), suite, measured, run.model.tokenizer.get_vocab())
+    vocabulary = run.model.tokenizer.get_vocab()
+    return _Before(audit_result(run, plan), suite, measured, vocabulary, run.thresholds)
 
 
 def _request_paths(secret: Secret) -> set[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from codeeraser import results
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
@@ -39,6 +39,7 @@ class Forgotten:
     release: results.Release | None = None
     is_new: bool = False
     refusal: str | None = None
+    hint: Hint | None = None
     # How many memorized values on record could be another spelling of a requested one.
     lost: int = 0
 
@@ -86,12 +87,11 @@ def forget(
         answers = [_answer(value, found[value.line], plan, run) for value in request.values]
         served = plan.served.release if plan.parent else None
         release = release_result(served, current=True) if served else None
-        adapter = plan.parent.model_id.adapter if plan.parent else None
-        gate = plan.parent.gate if plan.parent else None
         coverage = run.found.coverage or Coverage()
         lost = _lost(request, plan, run)
-        write_atomically(record, record_text(answers, lost, coverage, plan.model_id, adapter, gate))
-        return Forgotten(answers, places, skipped, release, bool(done.released), done.refusal, lost)
+        write_atomically(record, record_text(answers, lost, coverage, plan.model_id, plan.parent))
+        outcome = release, bool(done.released), done.refusal, done.hint
+        return Forgotten(answers, places, skipped, *outcome, lost)
 
 
 def _places(secrets: Sequence[Secret]) -> list[Place]:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from codeeraser.core import keys
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.keys import KEY_ID_FILE as KEY_ID_FILE
 from codeeraser.core.keys import KEY_VARIABLE as KEY_VARIABLE
 from codeeraser.core.keys import Key
@@ -18,13 +18,16 @@ from codeeraser.core.storage import locked, write_atomically
 from codeeraser.inputs.collect import Scope, scan_paths
 from codeeraser.inputs.contexts import ending_id
 from codeeraser.scan.records import Document
-from codeeraser.scan.text import decode
+from codeeraser.scan.text.decoding import decode
 from codeeraser.state import layout
+from codeeraser.state.discovered import with_discovered
 from codeeraser.state.keys import is_chosen, stored_key_id, with_formers
 from codeeraser.state.ledger_file import set_aside_if_damaged
 from codeeraser.state.moving import draft_move, finish_move
 from codeeraser.state.records import Trace
 from codeeraser.state.store import Store
+
+_ASK = Hint("To see what to do", ("key",))
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,25 @@ def describe(settings: Settings) -> Keys:
     return Keys(key.id, file, team, stored, to_move)
 
 
-def name_team_key(settings: Settings) -> None:
-    """Make the variable's key the team's, or without one a new key."""
+def name_team_key(settings: Settings, *, new: bool) -> bool:
+    """Name the team's key in the repository: CODEERASER_KEY, or else this user's latest team key
+    unless `new`, or else a new key. True if it is a team key that the user already kept.
+    """
     _named_key(settings)
-    given = KEY_VARIABLE in os.environ
-    key = keys.load_key() if given else keys.keep_key(keys.new_material())
+    given = keys.load_key() if KEY_VARIABLE in os.environ else None
+    kept = None if new or given else next(_team_keys(), None)
+    key = given or kept or keys.keep_key(keys.new_material())
     write_atomically(settings.root / KEY_ID_FILE, f"{key.id}\n")
+    return key is kept
+
+
+def _team_keys() -> Iterator[Key]:
+    """The newest first."""
+    with suppress(OSError, RuntimeError):
+        pattern = keys.key_file("*")
+        files = pattern.parent.glob(pattern.name)
+        for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+            yield from filter(None, [keys.kept_key(file.name.rpartition("-")[2])])
 
 
 def require_movable(settings: Settings) -> None:
@@ -71,7 +87,8 @@ def require_movable(settings: Settings) -> None:
     if stored and stored != keys.load_key(settings.root).id and not keys.kept_key(stored):
         raise CodeEraserError(
             f"{settings.state} is under the key {stored}, which this machine does not keep, so it "
-            "could not follow a new one. `codeeraser key` says what to do."
+            "could not follow a new one.",
+            _ASK,
         )
 
 
@@ -90,7 +107,7 @@ def add(source: bytes, settings: Settings) -> None:
 def move(
     paths: Sequence[Path], settings: Settings, old_key: bytes | None, progress: Progress
 ) -> Moved | None:
-    """To the key in use. None if the state is under it already, or has nothing on record."""
+    """Move the state to the key in use. None if there is nothing to move."""
     state, new = settings.state, keys.load_key(settings.root)
     if not state.is_dir():
         return None
@@ -129,8 +146,8 @@ def _named_key(settings: Settings) -> str | None:
 def _require_chosen(key: Key, settings: Settings) -> None:
     if keys.team_key_id(settings.root) and not is_chosen(key, settings.root):
         raise CodeEraserError(
-            f"{settings.state} would move to your own key, since this machine lacks the team's. "
-            "`codeeraser key` says how to add that."
+            f"{settings.state} would move to your own key, since this machine lacks the team's.",
+            _ASK,
         )
 
 
@@ -149,6 +166,7 @@ def _known(
     paths: Sequence[Path], settings: Settings, old: Key, new: Key, progress: Progress
 ) -> Iterator[tuple[str, str]]:
     """The old and the new form of each hash that can be made again."""
+    settings = with_discovered(settings, old)
     for found in scan_paths(paths, settings, Scope.EVERYTHING, personal=True, progress=progress):
         if isinstance(found, Document):
             for finding in found.findings:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from codeeraser.audit.public import is_public
+from codeeraser.audit.decoys.public import is_public
 from codeeraser.audit.reuse import still_valid, without_verdict
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.verdict import PROBE_VERSION, Label, Metrics, Status, Verdict, worst
@@ -18,7 +18,7 @@ from codeeraser.state.store import ServedModel
 @dataclass(frozen=True)
 class Plan:
     model_id: ModelId
-    thresholds: Metrics
+    thresholds: Metrics | None
     served: ServedModel
     # Those that the scan found, and those that their sources gave back.
     secrets: Sequence[Secret]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.ollama import is_gguf
 from codeeraser.core.progress import Progress
 from codeeraser.core.records import now
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
@@ -37,10 +38,10 @@ def probe(run: Run, *, reuse: bool = False) -> Plan:
 def probe_adapter(run: Run, folder: Path) -> Plan:
     """What it shows counts against that adapter, if the adapter is on record."""
     require_fit(run.model, folder)
-    from codeeraser.model.adapters import saved_adapter
+    from codeeraser.model.loader import with_adapter
 
-    thresholds = make_plan(run).thresholds
-    with saved_adapter(run.model, folder) as adapted:
+    thresholds = run.thresholds
+    with with_adapter(run.model, folder) as adapted:
         record_probes(run, adapted, run.secrets)
     plan = Plan(adapted.model_id, thresholds, run.store.served(adapted.model_id), run.secrets, {})
     failed = frozenset(secret.fingerprint for secret in plan.erasable)
@@ -50,7 +51,7 @@ def probe_adapter(run: Run, folder: Path) -> Plan:
 
 def make_plan(run: Run, selection: Selection | None = None) -> Plan:
     """From the ledger as it is now, which also learns where the memorized secrets stand."""
-    ledger, model_id, thresholds = run.store.ledger, run.model_id, run.thresholds
+    ledger, model_id, thresholds = run.store.ledger, run.model_id, run.known_thresholds
     secrets, settings = run.secrets, run.settings
     with ledger.transaction():
         ledger.add_verdicts(model_id, thresholds, {}, run.reference)
@@ -61,7 +62,7 @@ def make_plan(run: Run, selection: Selection | None = None) -> Plan:
                 run.found.sightings.trace(ledger, secret, contexts)
     served, traces = (
         run.store.served(model_id, settings.gate),
-        ledger.all(Trace) if run.whole else {},
+        run.found.followed(ledger.all(Trace)) if run.whole else {},
     )
     asked = run.reference, selection or Selection(), settings.method == "matched"
     return Plan(model_id, thresholds, served, secrets, traces, *asked)
@@ -73,12 +74,13 @@ def record_probes(
     """Returns how many contexts it got through. The first batch runs however late it is."""
     from codeeraser.audit.verdicts import probe_secrets
 
-    ledger, thresholds, parts, done = run.store.ledger, run.thresholds, list(batches(secrets)), 0
+    ledger, parts, done, _ = run.store.ledger, list(batches(secrets)), 0, run.model_id
     outer, inner = (run.progress, Progress()) if len(parts) > 1 else (Progress(), run.progress)
     for batch in outer.track("Probing the model", parts):
         if done and time.monotonic() >= deadline:
             break
-        verdicts = probe_secrets(model, batch, thresholds, inner)
+        verdicts = probe_secrets(model, batch, lambda: run.thresholds, inner)
+        thresholds = run.known_thresholds
         with ledger.transaction():
             ledger.add_verdicts(model.model_id, thresholds, verdicts, run.reference)
         done += sum(len(secret.samples) for secret in batch)
@@ -92,16 +94,16 @@ def recheck(run: Run, plan: Plan) -> int:
     from codeeraser.audit.checks import check_secrets, pieces_to_check
     from codeeraser.audit.examine import Audit
     from codeeraser.audit.policies import GATES
-    from codeeraser.model.adapters import saved_adapter
+    from codeeraser.model.loader import with_adapter
 
     pieces = {
         name: [p for p in pieces_to_check(plan.at_hand[name]) if p.sample.context_id in contexts]
         for name, contexts in new.items()
     }
-    folder, gate = Path(plan.parent.folder), plan.parent.gate
-    with saved_adapter(run.model, folder) as adapted:
+    folder, gate, thresholds = Path(plan.parent.folder), plan.parent.gate, run.thresholds
+    with with_adapter(run.model, folder) as adapted:
         seed = f"erase {run.settings.seed}"
-        audit = Audit(adapted, GATES[gate], plan.thresholds, run.progress, seed)
+        audit = Audit(adapted, GATES[gate], thresholds, run.progress, seed)
         checks = check_secrets(audit, pieces)
     failed = frozenset(name for name, check in checks.items() if check.failures)
     passed = {
@@ -130,10 +132,15 @@ def trace_new(run: Run, fingerprints: frozenset[str]) -> None:
 
 def require_fit(model: "Model", adapter: Path) -> None:
     """Refuse an adapter for another base before any long work."""
-    from codeeraser.model.adapters import saved_adapter
+    from codeeraser.model.loader import with_adapter
 
-    require_same_base(adapter, model.model_id)
-    with saved_adapter(model, adapter):
+    require_same_base(adapter, base := model.model_id)
+    if not (read_manifest(adapter) or is_gguf(base.name)):
+        from codeeraser.model.adapters.named_base import require_named_base
+
+        name = base.merged or base.name
+        require_named_base(adapter, name, Path(name), Progress())
+    with with_adapter(model, adapter):
         pass
 
 

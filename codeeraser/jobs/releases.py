@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from codeeraser import results
-from codeeraser.core.errors import CodeEraserError, DamagedError
+from codeeraser.core.errors import CodeEraserError, DamagedError, Hint
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import locked
 from codeeraser.state import layout
@@ -17,11 +17,11 @@ from codeeraser.state.releases import delete_release, read_release, whole_releas
 from codeeraser.state.shared_file import write_shared
 from codeeraser.state.shared_lines import is_named, shared_name
 from codeeraser.state.status import Records, status
-from codeeraser.state.store import Store
+from codeeraser.state.store import Store, open_store
 
 
 def current_number(settings: Settings) -> int | None:
-    """That of the named model, or else of the one that was refreshed or promoted last."""
+    """The release of the named model, or else of the model that was refreshed or promoted last."""
     models = read_current(settings.state)
     own = models.get(_known_name(settings) or next(reversed(models), ""))
     return own.release if own else None
@@ -54,15 +54,33 @@ def list_releases(settings: Settings, *, only_named: bool = False) -> results.Re
 
 
 def show_release(settings: Settings, number: int | None) -> results.ReleaseDetails:
-    """Provided that its adapter is byte for byte what passed the gate."""
+    """A release is refused unless its adapter is byte for byte what passed the gate."""
     state, current = settings.state, {own.release for own in read_current(settings.state).values()}
     layout.require_untracked(state)
     number = number or _current_or_error(settings)
     if number not in current.union(layout.release_numbers(state)):
-        raise CodeEraserError(f"There is no release {number}. `codeeraser releases` lists them.")
+        raise CodeEraserError(f"There is no release {number}.", Hint("List them", ("releases",)))
     release = whole_release(state, number)
     summary = asdict(release_result(release, current=number in current))
     return results.ReleaseDetails(**summary, schema=1, secrets=_secrets(release))
+
+
+def not_current(number: int, current: int | None) -> str:
+    """What a page about release `number` must say first, unless that is the current one."""
+    if current is None:
+        return f"Release {number} is not current, and no other release of its model is."
+    how = "has been replaced" if number < current else "was rolled back, or never promoted"
+    return f"Release {number} {how}. Release {current} is current." if number != current else ""
+
+
+def require_same_weights(settings: Settings, number: int) -> None:
+    """On other weights an adapter still loads, and erases nothing."""
+    if (model := read_release(settings.state, number).erasure.model_id).has_other_weights():
+        raise CodeEraserError(
+            f"Release {number} is for weights that {model.name} no longer has, and would erase "
+            "nothing from those it has now.",
+            Hint("Make a new release", ("refresh",)),
+        )
 
 
 def folder_to_serve(state: Path, number: int) -> Path:
@@ -112,8 +130,7 @@ def prune(settings: Settings, keep: int) -> list[int]:
     state = settings.state
     if len(layout.release_numbers(state)) <= keep:
         return []
-    key = state_key(settings, write=True)
-    with closing(Store(state, key, "write")) as store, locked(state, layout.STATE_LOCK):
+    with open_store(settings, "write") as store, locked(state, layout.STATE_LOCK):
         erasures = {release.number: release.erasure for release in store.releases()}
         given_up = {name for name, trace in store.ledger.all(Trace).items() if trace.given_up}
         models = read_current(state).values()
@@ -145,7 +162,7 @@ def probed_with(settings: Settings) -> dict[str, str | None]:
     """The settings that load the model which `scan` and `status` speak of. Empty if none is on
     record. It serves messages, so a fault in the state is none of its own.
     """
-    with suppress(CodeEraserError), closing(Store(settings.state, state_key(settings))) as store:
+    with suppress(CodeEraserError), open_store(settings) as store:
         for probing in store.served_as(settings).probings[-1:]:
             own = probing.model_id
             return {
@@ -197,7 +214,7 @@ def _current_or_error(settings: Settings) -> int:
 def _no_release(settings: Settings, model: str | None) -> CodeEraserError:
     others = [name for name, own in read_current(settings.state).items() if own.release]
     return CodeEraserError(
-        f"No release is current{f' for {model}' if model else ''} in {settings.state}. Run "
-        "`codeeraser refresh`, or check "
-        + (f"--model: there is one for {', '.join(others)}." if others else "--state.")
+        f"No release is current{f' for {model}' if model else ''} in {settings.state}. Check "
+        + (f"--model: there is one for {', '.join(others)}." if others else "--state."),
+        Hint("To make a release", ("refresh",)),
     )

@@ -15,19 +15,19 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import Metrics
 from codeeraser.inputs.collect import Scope
-from codeeraser.inputs.gather import Gathered, gather, read_unseen
-from codeeraser.inputs.own_code import between_secrets
+from codeeraser.inputs.gather import Gathered, between_secrets, gather, read_unseen
 from codeeraser.inputs.recover import with_recovered
-from codeeraser.model.files import changed_meanwhile, identify, locate
-from codeeraser.model.memory import explaining_memory
-from codeeraser.scan.copies import Copies
+from codeeraser.model.devices.memory import explaining_memory
+from codeeraser.model.loading.files import changed_meanwhile, identify, locate
+from codeeraser.results import Discovery
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.records import Document
-from codeeraser.scan.requested.values import requests_in
+from codeeraser.scan.known.copies import Copies
+from codeeraser.scan.records import REQUEST_RULE, Document
 from codeeraser.scan.split import Secret, split
 from codeeraser.state.clean_blobs import CleanBlobs
+from codeeraser.state.discovered import with_discovered
 from codeeraser.state.keys import state_key
-from codeeraser.state.records import Calibration, Trace
+from codeeraser.state.records import Calibration, Probing, Trace
 from codeeraser.state.store import Mode, Store
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class Run:
     # It speaks for the model as a whole, and so takes in the secrets on record wherever they are.
     whole: bool = False
     loaded: "Model | None" = None
+    told_of_plain_chats: bool = False
+    discovery: Discovery | None = None
 
     @property
     def key(self) -> Key:
@@ -66,17 +68,24 @@ class Run:
         tokenizer = self.model.tokenizer
         from codeeraser.model.chats import in_chat_template
 
-        return in_chat_template(document, tokenizer)
+        trained = in_chat_template(document, tokenizer)
+        if trained is document and not self.told_of_plain_chats:
+            self.told_of_plain_chats = True
+            cause = "does not fit them" if tokenizer.chat_template else "is missing"
+            self.progress.say(
+                f"Chats such as in {document.path} are read as plain text, since the model's chat "
+                f"template {cause}. Put the one that it was trained with in the folder of the "
+                "adapter or the model, as chat_template.jinja."
+            )
+        return trained
 
     @property
     def model(self) -> "Model":
         if self.loaded is None:
             # Importing torch takes seconds, so a wrong name or folder fails before that.
             _ = locate(self.settings), self._unseen
-            from codeeraser.model.loader import load_model
-            from codeeraser.model.process_group import load_sharded
+            from codeeraser.model.distributed.process_group import load_in_group as load
 
-            load = load_sharded if self.settings.fsdp else load_model
             known, settings = identify(self.settings), self.settings
             if known and (recorded := self._recorded_reference(known)):
                 settings = replace(settings, reference=recorded)
@@ -90,6 +99,12 @@ class Run:
                 "that model with --reference, or as `reference` in the settings."
             )
         return self.loaded
+
+    def prepare_network(self) -> None:
+        """Before training or a gate, which need more of a model than a probe does."""
+        from codeeraser.model.loader import with_network
+
+        self.loaded = with_network(self.model, self.progress)
 
     @property
     def reference(self) -> str | None:
@@ -105,12 +120,25 @@ class Run:
     @cached_property
     def model_id(self) -> ModelId:
         found = None if self.loaded else identify(self.settings)
-        is_known = found and self.store.ledger.get(Calibration, found.key)
-        return found if found and is_known else self.model.model_id
+        if found and self.store.ledger.get(Probing, found.key):
+            return found
+        from codeeraser.audit.thresholds import require_trained
+
+        if not self.store.ledger.get(Probing, self.model.model_id.key):
+            require_trained(self.model)
+        return self.model.model_id
+
+    @property
+    def known_thresholds(self) -> Metrics | None:
+        """Those on record or asked for. Measuring them takes longer than most probes do."""
+        stored = self.store.ledger.get(Calibration, self.model_id.key)
+        return self.thresholds if stored or self.settings.details or self._unseen else None
 
     @cached_property
     def thresholds(self) -> Metrics:
-        """They are kept until a run names other unseen code than they were measured on."""
+        """They are kept until a run names other unseen code than they were measured on. Ask for
+        them before an adapter goes on.
+        """
         stored = self.store.ledger.get(Calibration, self.model_id.key)
         if not stored or (self._unseen and stored.unseen != self._digest(self._unseen)):
             stored = self.calibrate()
@@ -119,10 +147,10 @@ class Run:
     def calibrate(self) -> Calibration:
         from codeeraser.audit.thresholds import measure_thresholds, shipped_unseen_code
 
-        unseen = self._unseen or shipped_unseen_code()
+        model_id, unseen = self.model_id, self._unseen or shipped_unseen_code()
         thresholds = measure_thresholds(self.model, unseen, self.progress)
-        calibration = Calibration(self.model_id, self._digest(unseen), thresholds)
-        self.store.ledger.put(self.model_id.key, calibration)
+        calibration = Calibration(model_id, self._digest(unseen), thresholds)
+        self.store.ledger.put(model_id.key, calibration)
         return calibration
 
     def corpus(self, *, with_numbers: bool = False) -> "Corpus":
@@ -162,9 +190,10 @@ def open_run(
 ) -> Iterator[Run]:
     """Cheap mistakes fail first. With None for `paths`, nothing is scanned."""
     key, _ = state_key(settings, write=mode == "write"), model or settings.model_name
+    settings = with_discovered(settings, key)
     with closing(Store(settings.state, key, mode)) as store, explaining_memory():
         # What the rules found clean may hold a requested value.
-        is_usual = scope is Scope.EVERYTHING and not requests_in(settings.rules)
+        is_usual = scope is Scope.EVERYTHING and all(REQUEST_RULE not in t for t in settings.rules)
         clean = CleanBlobs(settings, key) if is_usual else None
         found = gather(
             paths, settings, key, progress, scope=scope, with_code=with_code or whole, clean=clean

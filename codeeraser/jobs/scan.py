@@ -16,13 +16,14 @@ from codeeraser.core.settings import Settings
 from codeeraser.core.verdict import Status
 from codeeraser.inputs.collect import Scope, scan_paths, with_warning
 from codeeraser.jobs.findings import finding_result, skipped_results
-from codeeraser.scan.allowlist import Allowlist
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import LARGEST_FILE, Entry, too_large
+from codeeraser.scan.files.entries import LARGEST_FILE, Entry, too_large
+from codeeraser.scan.files.pushes import Push
 from codeeraser.scan.masks import Masker, surroundings
-from codeeraser.scan.pushes import Push
 from codeeraser.scan.records import Category, Finding, Skipped
+from codeeraser.scan.trees import Trees
 from codeeraser.scan.workers import Result, scan_bytes
+from codeeraser.state.discovered import with_discovered
 from codeeraser.state.keys import state_key
 from codeeraser.state.shared_file import read_shared
 from codeeraser.state.status import explain
@@ -42,6 +43,7 @@ def scan(
     show_allowed: bool = False,
     from_hook: bool = False,
 ) -> results.ScanResult:
+    settings = with_discovered(settings)
     scanner, key = Scanner(settings.rules), state_key(settings, must_last=False)
     with closing(Store(settings.state, key)) as store:
         shared = read_shared(settings.verdicts, key, settings.model)
@@ -90,7 +92,7 @@ def _judged(
     details: bool,
     show_allowed: bool,
 ) -> results.ScanResult:
-    allowlist, allowed, files = Allowlist(settings.root, settings.baseline), Counter[Status](), 0
+    trees, allowed, files = Trees(settings), Counter[Status](), 0
     listed, skipped, found = [], [], dict[tuple[str, SecretText], Finding]()
     for result in scanned:
         if isinstance(result, Skipped):
@@ -99,7 +101,7 @@ def _judged(
         files += isinstance(result, Entry) or not result.row
         if isinstance(result, Entry):
             continue
-        kept = {f.span: f for f in allowlist.apply(result).findings}
+        kept = {f.span: f for f in trees.with_marks(result).findings}
         # A secret that lived through many versions of a file is listed for one of them.
         if result.commit:
             kept = {s: f for s, f in kept.items() if (f.path, f.value) not in found}
@@ -124,8 +126,9 @@ def _judged(
     masker, findings = Masker(scanner, found.values()), []
     shown = {path: masker.path(path) for path in {finding.path for finding, _ in listed}}
     for one, words in listed:
+        rule = trees.scanner(one.path).rules[one.rule]
         detail = words and results.Detail(
-            scanner.rules[one.rule].description, words[0], *map(masker.excerpt, words[1])
+            rule.description, words[0], *map(masker.excerpt, words[1])
         )
         findings.append(replace(one, path=shown[one.path], detail=detail))
     unread = [replace(item, path=masker.path(item.path)) for item in skipped_results(skipped)]

@@ -17,21 +17,20 @@ from codeeraser.core.model_id import file_stamp
 from codeeraser.core.output_folder import drafting
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
-from codeeraser.core.storage import cannot_write
-from codeeraser.scan.canaries import MOST_CANARIES, Canary
+from codeeraser.core.storage import writing
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import Entry, real_path
-from codeeraser.scan.files import name_of
-from codeeraser.scan.filetypes import data_ending
+from codeeraser.scan.files.entries import Entry, real_path
+from codeeraser.scan.files.listing import name_of
+from codeeraser.scan.known.canaries import MOST_CANARIES, Canary
 from codeeraser.scan.pool import in_order
 from codeeraser.scan.records import Skipped
+from codeeraser.scan.text.filetypes import data_ending
 from codeeraser.scan.workers import batches, tracked, weight
 from codeeraser.scrub.copying import Copier, Tally, Task
-from codeeraser.scrub.known import Known
 from codeeraser.scrub.planting import choose_places
-from codeeraser.scrub.reading import list_source
-from codeeraser.scrub.rewriting import Rewriter, renamed
-from codeeraser.scrub.survey import Places, survey
+from codeeraser.scrub.rewriting import Known, Rewriter, renamed
+from codeeraser.scrub.survey import Places, list_source, survey
+from codeeraser.state.discovered import with_discovered
 
 
 def scrub(
@@ -47,38 +46,35 @@ def scrub(
     """It reads twice, since a value may be found only after a copy of it has gone by."""
     if not 0 <= canaries <= MOST_CANARIES:
         raise CodeEraserError(f"The number of canaries must be from 0 to {MOST_CANARIES:,}.")
-    key = load_key(settings.root, must_last=bool(canaries))
+    key, settings = load_key(settings.root, must_last=bool(canaries)), with_discovered(settings)
     entries, left_out = list_source(source, settings)
     _require_fit(source, out, entries, settings)
     stamps, size, room = [file_stamp(Path(entry.path)) for entry in entries], weight(entries), 0
-    try:
-        with drafting(out) as folder, tempfile.TemporaryFile(dir=folder) as spool:
+    with writing(out), drafting(out) as folder, tempfile.TemporaryFile(dir=folder) as spool:
 
-            def note(places: Places) -> None:
-                nonlocal room
-                room += len(places.roomy)
-                pickle.dump(places, spool)
+        def note(places: Places) -> None:
+            nonlocal room
+            room += len(places.roomy)
+            pickle.dump(places, spool)
 
-            known, skipped = survey(
-                entries, left_out, settings, progress,
-                personal=personal, for_canaries=bool(canaries), note=note,
-            )  # fmt: skip
-            tasks = _tasks(entries, spool, choose_places(canaries, room, key))
-            top = real_path(source) if source.is_dir() else Path(name_of(source))
-            copier = Copier(Rewriter(known, key if decoys else None), key, top, folder / "copy")
-            # The workers must have ended before the draft is removed.
-            with closing(in_order(copier, tasks, size, settings.jobs)) as done:
-                tally = copier.write(
-                    tracked(done, size, progress, "Writing", lambda t: weight(t.batch))
-                )
-            result = _result(out, tally, known, entries, skipped, canaries, settings)
-            if stamps != [file_stamp(Path(entry.path)) for entry in entries]:
-                raise _changed()
-            _require_new(out)
-            out.parent.mkdir(parents=True, exist_ok=True)
-            copier.draft.rename(out)
-    except OSError as error:
-        raise cannot_write(out, error) from None
+        known, skipped = survey(
+            entries, left_out, settings, progress,
+            personal=personal, for_canaries=bool(canaries), note=note,
+        )  # fmt: skip
+        tasks = _tasks(entries, spool, choose_places(canaries, room, key))
+        top = real_path(source) if source.is_dir() else Path(name_of(source))
+        copier = Copier(Rewriter(known, key if decoys else None), key, top, folder / "copy")
+        # The workers must have ended before the draft is removed.
+        with closing(in_order(copier, tasks, size, settings.jobs)) as done:
+            tally = copier.write(
+                tracked(done, size, progress, "Scrubbing", lambda t: weight(t.batch))
+            )
+        result = _result(out, tally, known, entries, skipped, canaries, settings)
+        if stamps != [file_stamp(Path(entry.path)) for entry in entries]:
+            raise _changed()
+        _require_new(out)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        copier.draft.rename(out)
     return result
 
 
@@ -155,7 +151,6 @@ def _result(
         replaced=dict(tally.replaced.most_common()),
         copies=tally.copies,
         canaries=canaries,
-        kept={},
         unparsed=[
             renamed(path, known, scanner) + (f", row {row}" if row else "")
             for path, row in tally.broken

@@ -31,13 +31,14 @@ def audit_result(
     run: Run, plan: Plan, report: "GateReport | None" = None, adapter: Path | None = None
 ) -> results.AuditResult:
     secrets = [_secret(plan, name, report) for name in _most_urgent_first(plan)]
-    traces = run.store.ledger.all(Trace)
+    traces = run.found.followed(run.store.ledger.all(Trace))
     known = plan.memorized | (traces.keys() if plan.model_id.adapter is None else set())
     settled = {name for name, trace in traces.items() if trace.given_up} | plan.covered
     elsewhere = len(known - settled - plan.standings.keys())
     exposed = any(secret.status is Status.MEMORIZED for secret in secrets)
     bad = (bool(plan.left) if run.whole else exposed) or bool(report and not report.passed)
     unread = any(item.failed for item in run.found.skipped)
+    unread |= bool(run.discovery and run.discovery.is_open)
     rate = error_rate(plan)
     model, reference = run.loaded, plan.reference
     return results.AuditResult(
@@ -50,20 +51,25 @@ def audit_result(
         reference=model.reference.name if model and model.reference else reference,
         suggested_reference=model.card_base if model else None,
         expected_false_alarms=round(rate.places * rate.false_alarms, 6),
-        thresholds=plan.thresholds,
+        thresholds=run.known_thresholds,
         adapter=str(adapter) if adapter else None,
         gate=report.result if report else None,
         memorized_elsewhere=elsewhere,
         missing=[secret for secret in secrets if secret.fingerprint in plan.missing],
         left=plan.left,
         refusal=None,
+        discovery=run.discovery,
     )
 
 
 def erase_result(run: Run, done: Erased, out: Path | None) -> results.AuditResult:
     """`out` is where the adapter is, if there is one."""
     result = audit_result(run, done.plan, done.report, out)
-    return replace(result, refusal=done.refusal, exit_code=1) if done.refusal else result
+    return (
+        replace(result, refusal=done.refusal, hint=done.hint, exit_code=1)
+        if done.refusal
+        else result
+    )
 
 
 def refresh_result(
@@ -76,6 +82,7 @@ def refresh_result(
     if release is None and (own := read_current(state).get(plan.model_id.name)):
         release = next((r for r in run.store.releases() if r.number == own.release), None)
     incomplete = any(item.failed for item in result.skipped) or bool(result.memorized_elsewhere)
+    incomplete |= bool(run.discovery and run.discovery.is_open)
     code = results.exit_code(bad=bool(plan.left or done.refusal), incomplete=incomplete)
     findings = [replace(finding, failures=finding.failures or []) for finding in result.findings]
     return results.RefreshResult(

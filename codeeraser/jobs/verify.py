@@ -4,14 +4,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from codeeraser.audit.attacks import Attacker
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import GateReport, run_gate
 from codeeraser.audit.policies import THOROUGH
-from codeeraser.audit.relearn import STEPS
-from codeeraser.audit.thorough import Thorough, check_thoroughly, require_room
+from codeeraser.audit.stress.attacks import Attacker
+from codeeraser.audit.stress.thorough import Thorough, check_thoroughly, require_room
 from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.gate_result import FINE_TUNE_STEPS
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.records import now
 from codeeraser.core.verdict import PROBE_VERSION, Status, Verdict
@@ -24,8 +24,8 @@ from codeeraser.jobs.probe import (
     require_reference,
 )
 from codeeraser.jobs.run import Run
-from codeeraser.model.adapters import saved_adapter
-from codeeraser.model.merge import require_mergeable
+from codeeraser.model.adapters.attached import saved_adapter
+from codeeraser.model.adapters.merge import require_mergeable
 from codeeraser.scan.split import Secret
 from codeeraser.state.manifest import read_manifest
 from codeeraser.state.records import Erasure
@@ -37,7 +37,7 @@ def verify(
     run: Run, adapter: Path, *, thorough: bool = False, fine_tune: int = False
 ) -> tuple[Plan, GateReport | None]:
     """Where the secrets would stand under `adapter`. With none memorized there is no report."""
-    steps = STEPS if fine_tune is True else fine_tune
+    steps = FINE_TUNE_STEPS if fine_tune is True else fine_tune
     if not 0 <= steps <= _MOST_STEPS:
         raise CodeEraserError(f"Give --fine-tune a number of steps up to {_MOST_STEPS:,}.")
     how = Thorough(run.settings.state, steps) if thorough or fine_tune else None
@@ -45,8 +45,10 @@ def verify(
         require_mergeable(run.model)
     require_reference(run, adapter)
     require_fit(run.model, adapter)
+    run.prepare_network()
     if how:
         require_room(run.model, how)
+    thresholds = run.thresholds
     record_probes(run, run.model, run.secrets)
     plan, seed = make_plan(run).under(None), f"verify {run.settings.seed}"
     with saved_adapter(run.model, adapter) as adapted:
@@ -54,9 +56,9 @@ def verify(
             return plan, None
         others = [secret for secret in plan.unmemorized if secret.fingerprint not in pieces]
         code = run.corpus().held_out
-        report = run_gate(adapted, pieces, others, plan.thresholds, code, run.progress, seed=seed)
+        report = run_gate(adapted, pieces, others, thresholds, code, run.progress, seed=seed)
     if how:
-        audit = Audit(run.model, THOROUGH, plan.thresholds, run.progress, f"thorough {seed}")
+        audit = Audit(run.model, THOROUGH, thresholds, run.progress, f"thorough {seed}")
         every = [piece for own in pieces.values() for piece in own]
         attacker = Attacker.of(run.model, every, seed, run.progress)
         attacking = attacker if attacker.groups else None
@@ -103,6 +105,6 @@ def with_earlier_failures(run: Run, check: Erasure) -> Erasure:
     if count := len(failed.intersection(check.verdicts)):
         run.progress.say(
             f"This adapter failed an earlier check for {count} of these secrets, so they stay "
-            "`memorized`. Make another with `codeeraser refresh`."
+            "`memorized`. `refresh` makes a new adapter."
         )
     return check.failing(failed)

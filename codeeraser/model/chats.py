@@ -8,7 +8,7 @@ from jinja2 import TemplateError
 
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.records import Document
-from codeeraser.scan.spans import Span
+from codeeraser.scan.text.spans import Span
 
 # Lone surrogates, which no document's text holds.
 _OPEN, _CLOSE = "\ud800", "\ud801"

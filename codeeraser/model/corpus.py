@@ -15,7 +15,7 @@ from codeeraser.model.copying import copying_rows
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
 from codeeraser.model.tokens import tokenize
-from codeeraser.scan.sets import Item
+from codeeraser.scan.data.sets import Item
 
 ROW_TOKENS = 128
 _CHARS_PER_ROW = 800

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from codeeraser.model.likelihoods import Row, log_probabilities, token_nll
+from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
-from codeeraser.model.precision import mixed_precision
+from codeeraser.model.network.logits import log_probabilities, token_nll
+from codeeraser.model.network.precision import mixed_precision
 
 # Takes a step on the rows, and returns the NLL that each of their targets had before it.
 Learn = Callable[[Sequence[Row]], list[Tensor]]

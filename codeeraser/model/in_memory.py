@@ -15,9 +15,11 @@ from codeeraser.core.model_id import ModelId
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import prepare_state
-from codeeraser.model.files import identify
 from codeeraser.model.loaded import Change, Model, Reference
-from codeeraser.model.loader import require_offsets, with_named_reference, with_path_chosen
+from codeeraser.model.loader import with_named_reference
+from codeeraser.model.loading.files import identify
+from codeeraser.model.loading.network import with_path_chosen
+from codeeraser.model.loading.tokenizers import require_offsets
 from codeeraser.model.own_weights import save_model
 
 

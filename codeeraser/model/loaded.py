@@ -1,44 +1,29 @@
 """A model in memory, with whatever is on top of its weights."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
-
-import torch
+from typing import TYPE_CHECKING, Any, cast
 
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.settings import Settings
-from codeeraser.model.lora import Overlay
-from codeeraser.model.placement import device_of
+from codeeraser.model.local_scorer import LocalScorer
+from codeeraser.model.scorer import Reading, Row, Scorer
 
 if TYPE_CHECKING:
-    from codeeraser.model.likelihoods import Reading, Row
+    import torch
+
+    from codeeraser.model.adapters.lora import Overlay
+    from codeeraser.model.gguf.engine import FileScorer
 
 Switch = Callable[[], AbstractContextManager[object]]
-
-
-class Remote(Protocol):
-    """A server that answers in place of the network, as the functions of the same names do."""
-
-    max_tokens: int
-
-    @property
-    def at_once(self) -> int:
-        """How many rows keep it busy."""
-
-    def read(self, rows: Sequence["Row"]) -> list["Reading"]: ...
-
-    def continue_greedily(
-        self, starts: Sequence[tuple[int, ...]], lengths: Sequence[int]
-    ) -> list[list[int]]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Change:
     """A LoRA adapter, or unfrozen weights."""
 
-    weights: Mapping[str, torch.nn.Parameter]
+    weights: Mapping[str, "torch.nn.Parameter"]
     # Within it, the model is as it was loaded.
     undone: Switch
     # Within it, the model is the one that training is to stay near.
@@ -56,8 +41,7 @@ class Reference:
     name: str
     # None stands for the model whose reference this is.
     weights: "Model | None" = None
-    # For `read_reference`.
-    memory: dict[Hashable, Any] = field(default_factory=dict)
+    readings: dict[Row, Reading] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,17 +52,19 @@ class Model:
     tokenizer: Any = field(repr=False)
     # What it was loaded with, so that another process can load the same.
     settings: Settings = field(repr=False)
-    base_adapter: Overlay | None = field(default=None, repr=False)
+    base_adapter: "Overlay | None" = field(default=None, repr=False)
     change: Change | None = None
     reference: Reference | None = None
     # What its model card says that it was fine-tuned from.
     card_base: str | None = None
     # Why it reads each sequence by itself, if it cannot read a prefix tree.
     slow_path: str | None = None
-    # With one, there is no network, and the model can only be probed.
-    remote: Remote | None = None
+    # llama.cpp or a server. It does all the scoring, and any network serves only for training.
+    engine: Scorer | None = None
+    # Set while its weights cannot change.
+    readings: dict[Row, Reading] | None = field(default=None, repr=False, compare=False)
     # For `original_log_probabilities`. Every adapter on this model shares it.
-    memory: dict[Hashable, torch.Tensor] = field(default_factory=dict, repr=False, compare=False)
+    memory: dict[Hashable, "torch.Tensor"] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def config(self) -> Any:
@@ -86,8 +72,10 @@ class Model:
         return self.network.config.get_text_config()
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
         """Where its input goes and its output comes, if it lies on several."""
+        from codeeraser.model.devices.placement import device_of
+
         return device_of(self.network.get_input_embeddings())
 
     @property
@@ -103,9 +91,19 @@ class Model:
 
     @property
     def max_tokens(self) -> int:
-        if self.remote:
-            return self.remote.max_tokens
+        if self.engine:
+            return self.engine.max_tokens
         return int(getattr(self.config, "max_position_embeddings", None) or 2048)
+
+    @property
+    def file(self) -> "FileScorer | None":
+        """Its engine, if that is llama.cpp."""
+        return cast("FileScorer", self.engine) if isinstance(self.engine, LocalScorer) else None
+
+    @property
+    def has_base_adapter(self) -> bool:
+        """One that can be switched off, which a merged one cannot."""
+        return self.model_id.bare_weights is not None
 
     @property
     def changed(self) -> Change:

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import hash_files, model_files
-from codeeraser.model.layers import last_blocks
+from codeeraser.model.devices.placement import is_whole
 from codeeraser.model.loaded import Change, Model
-from codeeraser.model.placement import is_whole
-from codeeraser.model.pretrained import NO_HUB_KERNELS
+from codeeraser.model.loading.pretrained import NO_HUB_KERNELS
+from codeeraser.model.network.layers import last_blocks
 
 
 @contextmanager

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 from codeeraser.core.secret_text import encodable
 from codeeraser.model.loaded import Model
-from codeeraser.scan.spans import Span
+from codeeraser.model.scorer import Row
+from codeeraser.scan.text.spans import Span
+
+_SAMPLE = (
+    "def __init__(self, name, value=None):\n        if value is None:\n"
+    "            raise ValueError(name)\n        self.name = name\n"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +42,12 @@ def tokenize(model: Model, text: str, *, predict_from: int = 0) -> Tokens:
         offsets.insert(0, (0, 0))
     size = model.vocabulary
     return Tokens(tuple(i if i < size else stand_in(model) for i in ids), tuple(offsets))
+
+
+def sample_row(model: Model) -> Row:
+    """A few lines of common code, by which to check a model or compare two."""
+    ids = tokenize(model, _SAMPLE).ids[: model.max_tokens]
+    return Row(ids, tuple(range(1, len(ids))))
 
 
 def stand_in(model: Model) -> int:

@@ -34,10 +34,8 @@ class Contents:
         # One that is on both lists is not erased.
         excepted = {secret.fingerprint for secret in manifest.not_erased}
         self.erased = numbered(s for s in manifest.secrets if s.fingerprint not in excepted)
-        self.inconclusive, self.not_memorized = (
-            left(Status.INCONCLUSIVE),
-            left(Status.NOT_MEMORIZED),
-        )
+        self.inconclusive = left(Status.INCONCLUSIVE)
+        self.not_memorized = left(Status.NOT_MEMORIZED)
         self.to_erase = len(self.exposed) + len(self.unverifiable) + len(self.erased)
         every: list[Numbered[Secret] | Numbered[ErasedSecret]] = [*self.exposed, *self.unverifiable]
         every += [*self.erased, *self.inconclusive, *self.not_memorized]

@@ -8,12 +8,12 @@ from typing import Any
 
 from codeeraser import __version__
 from codeeraser.core.settings import GITLEAKS
-from codeeraser.scan.gitleaks import read_gitleaks
+from codeeraser.scan.rules.gitleaks import read_gitleaks
 
 _PACKAGE = Path(__file__).parent
 
 
-def scanner_identity(rules: Sequence[Mapping[str, Any]]) -> str:
+def scanner_identity() -> str:
     """The scanner's own files count, since a checkout changes them under one version number.
 
     Every installed package counts too, so that no grammar or validator is overlooked.
@@ -23,11 +23,12 @@ def scanner_identity(rules: Sequence[Mapping[str, Any]]) -> str:
 
     files = sorted(file for file in _PACKAGE.rglob("*") if file.suffix in (".py", ".toml"))
     packages = sorted(f"{package.name} {package.version}" for package in distributions())
-    theirs = [
-        rule._replace(regex=rule.regex.pattern, path=rule.path and rule.path.pattern)
-        for table in rules
-        if GITLEAKS in table
-        for rule in read_gitleaks(table[GITLEAKS]).rules
-    ]
-    parts = __version__, sys.version, packages, [file.read_bytes() for file in files], rules, theirs
+    return _digest(__version__, sys.version, packages, [file.read_bytes() for file in files])
+
+
+def rules_identity(rules: Sequence[Mapping[str, Any]]) -> str:
+    return _digest(rules, [read_gitleaks(t[GITLEAKS]).rules for t in rules if GITLEAKS in t])
+
+
+def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -8,9 +8,9 @@ from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.detectors.names import Kind
 from codeeraser.scan.detectors.values import is_secret
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.lines import line_end, line_start
 from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.lines import line_end, line_start
 
 MASK = "********"
 
@@ -55,12 +55,7 @@ def surroundings(document: Document, index: int) -> Surroundings:
 
 
 def _blanked(text: str, start: int, end: int, findings: Sequence[Finding]) -> str:
-    characters = list(text[start:end])
-    for finding in findings:
-        low, high = max(start, finding.span[0]) - start, min(end, finding.span[1]) - start
-        if low < high:
-            characters[low:high] = _HIDDEN * (high - low)
-    return "".join(characters)
+    return _hidden(text[start:end], ((f.span[0] - start, f.span[1] - start) for f in findings))
 
 
 class Masker:
@@ -114,7 +109,9 @@ class Masker:
 
 
 def _masked(text: str, spans: Iterable[tuple[int, int]]) -> str:
-    characters = list(text)
-    for start, end in spans:
-        characters[start:end] = _HIDDEN * len(characters[start:end])
-    return _HIDDEN_RUN.sub(MASK, "".join(characters))
+    return _HIDDEN_RUN.sub(MASK, _hidden(text, spans))
+
+
+def _hidden(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    covered = {at for start, end in spans for at in range(max(0, start), min(end, len(text)))}
+    return "".join(_HIDDEN if at in covered else character for at, character in enumerate(text))

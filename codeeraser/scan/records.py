@@ -7,13 +7,16 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from codeeraser.core.secret_text import SecretText
+from codeeraser.core.settings import REQUEST
 
 # A prompt is cut from at most this many characters before a secret.
 CONTEXT_CHARS = 1500
 # The rule of a finding that someone asked to have forgotten.
-REQUEST_RULE = "request"
+REQUEST_RULE = REQUEST
 # The rule of a finding that only another scanner made.
 IMPORTED_RULE = "imported"
+# Those of a value and of a person's name that only the model has shown.
+DISCOVERED_RULES = DISCOVERED_RULE, DISCOVERED_NAME_RULE = "discovered", "discovered-name"
 
 
 class Category(StrEnum):

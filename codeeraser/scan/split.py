@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.verdict import Label, Place
-from codeeraser.scan.copies import Copies
+from codeeraser.scan.known.copies import Copies
 from codeeraser.scan.records import CONTEXT_CHARS, REQUEST_RULE, Category, Document, Finding
-from codeeraser.scan.spans import Span, merged
-from codeeraser.scan.syntax import boundaries
+from codeeraser.scan.syntax.parsers import boundaries
+from codeeraser.scan.text.spans import Span, merged
 
 PLACEHOLDER = "REDACTED"
 _FOLLOWING_CHARS = 64

@@ -1,22 +1,23 @@
 """Reading and scanning many entries, in order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from heapq import nsmallest
 from itertools import chain, groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 from zlib import crc32
 
 from codeeraser.core.progress import Progress
-from codeeraser.scan.contents import BYTES_PER_FILE, in_batches, read_entries
 from codeeraser.scan.data.chunks import Chunk
 from codeeraser.scan.data.forms import read_chunks
 from codeeraser.scan.data.texts import from_entry, scan_row, texts_of
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import BINARY, Entry
+from codeeraser.scan.files.contents import BYTES_PER_FILE, in_batches, read_entries
+from codeeraser.scan.files.entries import BINARY, Entry
 from codeeraser.scan.pool import in_order
 from codeeraser.scan.records import Document, Skipped
-from codeeraser.scan.text import decode
+from codeeraser.scan.text.decoding import decode
+from codeeraser.scan.trees import Trees
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,7 +39,7 @@ Batch = list[Entry] | Chunk
 class Search(NamedTuple):
     """What to look for, in a form that can be sent to another process."""
 
-    rules: Sequence[Mapping[str, Any]]
+    trees: Trees
     personal: bool
 
 
@@ -48,8 +49,7 @@ def scan_entries(
     """The skipped items, then the results of each entry. `jobs` is 0 for one process a core."""
     yield from (item for item in items if isinstance(item, Skipped))
     entries = [item for item in items if isinstance(item, Entry)]
-    Scanner(search.rules)  # compiled once, for every forked worker
-    done = in_order(partial(_scan_batch, search=search), batches(entries), weight(entries), jobs)
+    done = in_order(partial(scan_batch, search=search), batches(entries), weight(entries), jobs)
     kept, scanned = list[Document](), tracked(done, weight(entries), progress, "Scanning", weight)
     for entry, own in groupby(scanned, lambda pair: data_set_of(pair[0])):
         results = (result for _, found in own for result in found)
@@ -120,14 +120,14 @@ def weight(batch: Batch) -> int:
     return sum(entry.size + BYTES_PER_FILE * (entry.fields is None) for entry in batch)
 
 
-def _scan_batch(batch: Batch, search: Search) -> list[Result]:
-    scanner = Scanner(search.rules)
+def scan_batch(batch: Batch, search: Search) -> list[Result]:
+    scanner = search.trees.scanner
     if isinstance(batch, Chunk):
-        return list(_scan_rows(batch, scanner, search))
+        return list(_scan_rows(batch, scanner(batch.entry.path), search))
     return [
         data
         if isinstance(data, Skipped)
-        else scan_bytes(data, entry, scanner, personal=search.personal)
+        else scan_bytes(data, entry, scanner(entry.path), personal=search.personal)
         for entry, data in zip(batch, read_entries(batch), strict=True)
     ]
 

@@ -5,10 +5,10 @@ from random import Random
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import Key
-from codeeraser.scan.canaries import COPIES, Canaries, Canary
 from codeeraser.scan.data.layouts import learned_part
-from codeeraser.scan.filetypes import Dialect, file_type
+from codeeraser.scan.known.canaries import COPIES, Canaries, Canary
 from codeeraser.scan.records import Document
+from codeeraser.scan.text.filetypes import Dialect, file_type
 
 _COMMENTS = {
     **dict.fromkeys(("python", "bash", "ruby", "yaml", "toml", "hcl"), "# "),

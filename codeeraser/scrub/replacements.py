@@ -2,42 +2,15 @@
 
 import re
 import string
-from collections.abc import Iterator
-from functools import cache
 from random import Random
 
 from codeeraser.core.keys import Key
-from codeeraser.scan.records import Category
-from codeeraser.scan.rules import built_in_rules, context_rules
-from codeeraser.scan.rules.providers import Field, parts_of
+from codeeraser.scan.rules import built_in_rules, personal_rules
+from codeeraser.scan.rules.notation import pieces_of
 
 # The group is a run of letters and digits that is no part of an escape.
 RUN = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|.)|%[0-9A-F]{2}|&#?\w{2,6};|([^\W_]+)")
 _HEX = re.compile(r"[0-9a-f]{8,}|[0-9A-F]{8,}")
-_PERSONAL = {rule.id for rule in context_rules() if rule.category is Category.PERSONAL}
-# What a format dictates, for the rules that providers.toml does not describe.
-_DICTATED = {
-    "artifactory-token": r"^(?:AKCp?|cmVmdGtuOjAx)",
-    "aws-access-key-id": r"^....",
-    "azure-key": r"(?<=^...)\dQ~",
-    "birth-date": r"[A-Za-z]+",
-    "discord-token": r"^.",
-    "discord-webhook": r"^.*/webhooks/",
-    "email": r"\.[A-Za-z]+$",
-    "gitlab-token": r"^gl[a-z]+-",
-    "iban": r"^..",
-    "jwt": r"^[\w-]+\.(?:eyJ)?",
-    "mailchimp-key": r"-us",
-    "password-hash": r"^\$\w+\$(?:\d\d\$)?",
-    "private-key": r"^AGE-SECRET-KEY-1",
-    "pypi-token": r"^pypi-AgE(?:IcHlwaS5vcmc|NdGVzdC5weXBpLm9yZw)",
-    "sendgrid-key": r"^SG\.",
-    "slack-token": r"^(?:xoxe\.)?x\w{3}-",
-    "slack-webhook": r"^https://[^/]+/\w+/",
-    "square-token": r"^sq0\w{3}-",
-    "telegram-token": r":AA",
-    "twilio-key": r"^(?:AC|SK)",
-}
 # The range of a number, by its digits.
 _NUMBERS = {
     "public-ip": {1: (1, 9), 2: (11, 99), 3: (100, 223)},
@@ -75,32 +48,16 @@ def _fresh(run: str, rule: str, rng: Random) -> str:
         string.digits if c.isdigit() else letters.upper() if c.isupper() else letters for c in run
     ]
     # Which places hold capitals or digits is the form of a name, but a part of a credential.
-    rest = own[1:] if rule in _PERSONAL else ["".join(sorted(set(own)))] * (len(run) - 1)
+    rest = own[1:] if rule in personal_rules() else ["".join(sorted(set(own)))] * (len(run) - 1)
     # A word stays one, and a number does not begin with a zero.
     return "".join(map(rng.choice, (own[0].lstrip("0"), *rest)))
 
 
-def _pieces(value: str, rule: str) -> Iterator[tuple[str, bool]]:
+def _pieces(value: str, rule: str) -> list[tuple[str, bool]]:
     """Each with whether the format dictates it."""
-    for form, literals in _formats(rule):
-        if match := form.match(value):
-            yield from zip(match.groups(), literals, strict=True)
-            yield value[match.end() :], False
-            return
-    pieces = re.split(f"({_DICTATED[rule]})", value) if rule in _DICTATED else [value]
-    yield from ((piece, bool(index % 2)) for index, piece in enumerate(pieces))
-
-
-@cache
-def _formats(rule: str) -> list[tuple[re.Pattern[str], list[bool]]]:
-    """Each with a group for each of its parts, and which of those are literal."""
-    formats = []
-    for parts in (parts_of(one.form) for one in built_in_rules() if one.id == rule and one.form):
-        groups = (
-            f"([{part.alphabet}]{{{part.least},{part.most or ''}}})"
-            if isinstance(part, Field)
-            else f"({'|'.join(map(re.escape, part))})"
-            for part in parts
-        )
-        formats.append((re.compile("".join(groups)), [not isinstance(p, Field) for p in parts]))
-    return formats
+    own = [one for one in built_in_rules() if one.id == rule]
+    for pattern, literals in (pieces_of(one.form) for one in own if one.form):
+        if match := re.match(pattern, value):
+            return [*zip(match.groups(), literals, strict=True), (value[match.end() :], False)]
+    pieces = re.split(f"({own[0].kept})", value) if own and own[0].kept else [value]
+    return [(piece, bool(index % 2)) for index, piece in enumerate(pieces)]

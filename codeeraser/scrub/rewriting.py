@@ -2,19 +2,21 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.filetypes import Dialect, file_type
 from codeeraser.scan.known.matcher import Matcher
+from codeeraser.scan.known.weak import is_weak
 from codeeraser.scan.records import Document
+from codeeraser.scan.rules import personal_rules
 from codeeraser.scan.syntax.parsers import parse
-from codeeraser.scrub.known import Hit, Known, is_distinctive
+from codeeraser.scan.text.filetypes import Dialect, file_type
 from codeeraser.scrub.replacements import RUN, decoy, placeholder
 
 _MOST_RESCANS = 4
@@ -33,18 +35,40 @@ _FALLBACKS: tuple[Callable[[str], str], ...] = (
 )
 
 
+class Hit(NamedTuple):
+    """A stretch of text to replace."""
+
+    start: int
+    end: int
+    rule: str
+
+
+def is_distinctive(value: str, rule: str) -> bool:
+    """Whether its copies in other texts can be told. The name Mark there is someone else's."""
+    return rule not in personal_rules() or not is_weak(value)
+
+
+class Known:
+    def __init__(self, rules: Mapping[SecretText, str], *, bulk: bool = False) -> None:
+        """By value, the rule that found it."""
+        self.rules, self._bulk = rules, bulk
+        self._matcher = Matcher(rules, bulk=bulk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Known, bulk=self._bulk), (self.rules,)
+
+    def may_be_in(self, text: SecretText) -> bool:
+        return bool(self._matcher.every_copy(text.reveal()))
+
+    def find(self, text: str) -> Iterator[Hit]:
+        return (Hit(c.start, c.end, self.rules[c.value]) for c in self._matcher.find(text))
+
+
 class Edit(NamedTuple):
     start: int
     end: int
     rule: str
     new: str
-
-
-class Rewritten(NamedTuple):
-    # In order and apart.
-    edits: list[Edit]
-    # The text parsed, and no longer does.
-    broke: bool = False
 
 
 def hits_of(document: Document) -> list[Hit]:
@@ -58,11 +82,13 @@ class Rewriter:
     # With a key, decoys are written and not placeholders.
     key: Key | None = None
 
-    def rewrite(self, text: str, name: str, found: Sequence[Hit]) -> Rewritten:
-        """`found` is what the scanner finds in this text."""
-        hits = apart(
-            [*self.known.find(text), *found, *_own_copies(text, name, found, self.known.rules)]
-        )
+    def rewrite(self, text: str, name: str, found: Sequence[Hit]) -> tuple[list[Edit], bool]:
+        """The edits, in order and apart, and whether the text parsed and no longer does.
+
+        `found` is what the scanner finds in this text.
+        """
+        own = _own_copies(text, name, found, self.known.rules)
+        hits = apart([*self.known.find(text), *found, *own])
         return _parsing(text, name, [Edit(*hit, self._new(text, hit)) for hit in hits])
 
     def _new(self, text: str, hit: Hit) -> str:
@@ -118,11 +144,8 @@ def with_uncovered(found: Document, scanner: Scanner, *, personal: bool) -> list
 def renamed(path: str, known: Known, scanner: Scanner, key: Key | None = None) -> str:
     """A file's name without its secrets. With a key, names that differed still do."""
     hits = apart([*known.find(path), *hits_of(scanner.scan_text(path, "", personal=False))])
-    marks = (f"_{key.digest('name', path[h.start : h.end])[:8]}" if key else "" for h in hits)
-    edits = (
-        Edit(*hit, placeholder(hit.rule) + mark) for hit, mark in zip(hits, marks, strict=True)
-    )
-    return edited(path, edits)
+    marks = {h: f"_{key.digest('name', path[h.start : h.end])[:8]}" if key else "" for h in hits}
+    return edited(path, (Edit(*hit, placeholder(hit.rule) + marks[hit]) for hit in hits))
 
 
 def apart(hits: Iterable[Hit]) -> list[Hit]:
@@ -148,10 +171,8 @@ def edited(text: str, edits: Iterable[Edit], offset: int = 0) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _parsing(text: str, name: str, edits: list[Edit]) -> Rewritten:
+def _parsing(text: str, name: str, edits: list[Edit]) -> tuple[list[Edit], bool]:
     doubtful = {edit for edit in edits if not _is_safe(text, edit)}
-    if not doubtful:
-        return Rewritten(edits)
     grammar = file_type(name, text).grammar or ("json" if text.startswith(("{", "[")) else None)
 
     def parses(candidate: str) -> bool | None:
@@ -160,16 +181,16 @@ def _parsing(text: str, name: str, edits: list[Edit]) -> Rewritten:
     def with_fallback(new: Callable[[str], str], among: set[Edit]) -> list[Edit]:
         return [e._replace(new=new(text[e.start : e.end])) if e in among else e for e in edits]
 
-    if not grammar or parses(edited(text, edits)) or (parsed := parses(text)) is False:
-        return Rewritten(edits)
+    if not (doubtful and grammar) or parses(edited(text, edits)) or (was := parses(text)) is False:
+        return edits, False
     numbers = {edit for edit in doubtful if text[edit.start : edit.end].isdigit()}
     candidates = [with_fallback(_FALLBACKS[0], numbers)]
     # Of a text that is too long to parse, only that much can be told.
-    if parsed is None:
-        return Rewritten(candidates[0])
+    if was is None:
+        return candidates[0], False
     candidates += (with_fallback(new, doubtful) for new in _FALLBACKS)
     good = next((one for one in candidates if parses(edited(text, one))), None)
-    return Rewritten(good or edits, broke=good is None)
+    return good or edits, good is None
 
 
 def _is_safe(text: str, edit: Edit) -> bool:

@@ -10,15 +10,16 @@ from codeeraser.core.secret_text import encodable
 from codeeraser.core.settings import Settings
 from codeeraser.scan.data.chunks import LARGEST_ROW, OVERSIZED
 from codeeraser.scan.engine import Scanner
-from codeeraser.scrub.reading import list_known
 from codeeraser.scrub.rewriting import Edit, Rewriter, with_uncovered
-from codeeraser.scrub.survey import survey
+from codeeraser.scrub.survey import list_known, survey
+from codeeraser.state.discovered import with_discovered
 
 
 class TextScrubber:
     def __init__(
         self, settings: Settings, known: Sequence[Path], *, decoys: bool, personal: bool
     ) -> None:
+        settings = with_discovered(settings)
         listed = [list_known(path, settings) for path in known]
         entries = [entry for own, _ in listed for entry in own]
         left_out = [item for _, own in listed for item in own]
@@ -38,4 +39,4 @@ class TextScrubber:
                 f"{what} was not scrubbed: a line has too many possible secrets. Remove that row."
             )
         hits = with_uncovered(found, self._scanner, personal=self._personal)
-        return self._rewriter.rewrite(text, name, hits).edits
+        return self._rewriter.rewrite(text, name, hits)[0]

@@ -16,18 +16,18 @@ from torch.nn.functional import pad
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ADAPTER_CONFIG, ADAPTER_WEIGHTS
-from codeeraser.model.files import locate
+from codeeraser.model.adapters.lora import Lora
 from codeeraser.model.loaded import Model
-from codeeraser.model.lora import Lora
-from codeeraser.model.pretrained import read_config
+from codeeraser.model.loading.files import locate
+from codeeraser.model.loading.pretrained import read_config
 from codeeraser.state.manifest import MANIFEST_FILE
 
 _PLAIN_SCALING = {"rank_pattern": {}, "alpha_pattern": {}, "use_rslora": False}
 _NO_SELECTION = dict.fromkeys(("exclude_modules", "layers_to_transform", "layers_pattern"))
 
 
-def write_peft_adapter(lora: Lora, model: Model, source: Path, folder: Path) -> int:
-    """Returns its rank. An adapter that needs no change is copied, and so keeps its hash."""
+def write_peft_adapter(lora: Lora, model: Model, source: Path, folder: Path) -> None:
+    """An adapter that needs no change is copied, and so keeps its hash."""
     config = json.loads((source / ADAPTER_CONFIG).read_bytes())
     rank, served = max(len(a) for a, _ in lora.values()), _as_served(lora, model)
     if renamed := served.keys() != lora.keys():
@@ -40,7 +40,6 @@ def write_peft_adapter(lora: Lora, model: Model, source: Path, folder: Path) -> 
         for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS, MANIFEST_FILE):
             if (source / name).exists():
                 shutil.copyfile(source / name, folder / name)
-    return rank
 
 
 def _as_served(lora: Lora, model: Model) -> Lora:

@@ -11,8 +11,11 @@ from pathlib import Path
 from codeeraser.core.keys import Key
 from codeeraser.core.settings import Settings
 from codeeraser.core.storage import prepare_state, write_atomically
-from codeeraser.scan.entries import Entry
-from codeeraser.scan.identity import scanner_identity
+from codeeraser.scan.engine import Scanner
+from codeeraser.scan.files.entries import Entry
+from codeeraser.scan.identity import rules_identity, scanner_identity
+from codeeraser.scan.trees import Trees
+from codeeraser.state.discovered import with_discovered
 from codeeraser.state.layout import CLEAN_BLOBS_FILE
 
 _HEADER = b"format 1"
@@ -24,8 +27,9 @@ class CleanBlobs:
     def __init__(self, settings: Settings, key: Key) -> None:
         self._file, self._key = settings.state / CLEAN_BLOBS_FILE, key
         # Paths start at the working directory, and some rules read them.
-        self._scanner = f"{scanner_identity(settings.rules)}\0{Path.cwd()}"
+        self._scanner = f"{scanner_identity()}\0{Path.cwd()}"
         self._scanner += f"\0{settings.data!a}\0{settings.field!a}"
+        self._trees, self._rules = Trees(with_discovered(settings, key)), dict[Scanner, str]()
         self._stored: set[bytes] = set()
         self._seen: set[bytes] = set()
         with suppress(OSError):
@@ -47,5 +51,7 @@ class CleanBlobs:
             write_atomically(self._file, b"\n".join([_HEADER, *sorted(self._seen), b""]))
 
     def _name(self, entry: Entry) -> bytes:
-        text = f"{self._scanner}\0{entry.blob}\0{entry.path}"
+        if (scanner := self._trees.scanner(entry.path)) not in self._rules:
+            self._rules[scanner] = rules_identity(self._trees.rules(entry.path))
+        text = f"{self._scanner}\0{self._rules[scanner]}\0{entry.blob}\0{entry.path}"
         return self._key.digest("clean blob", text).encode()

@@ -1,4 +1,4 @@
-"""Which release is current for each model."""
+"""Which release is current for each model. A file says so, and a link follows it for servers."""
 
 import re
 from contextlib import suppress
@@ -9,9 +9,12 @@ from msgspec import Struct
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.records import now, read_record, write_record
-from codeeraser.core.storage import cannot_write, flush
+from codeeraser.core.storage import flush, writing
 from codeeraser.state import layout
 from codeeraser.state.layout import CURRENT_FILE, CURRENT_LINK
+from codeeraser.state.records import Release
+
+_AGAIN = "Remove it, and promote the right release again."
 
 
 class Current(Struct, frozen=True):
@@ -25,32 +28,21 @@ class _File(Struct):
     models: dict[str, Current]
 
 
-class _Erasure(Struct):
-    subject: ModelId
-
-
-class _Release(Struct):
-    erasure: _Erasure
-
-
 def read_current(state: Path) -> dict[str, Current]:
-    """Where the link and the file disagree, the link decides, since a server follows it."""
     path = state / CURRENT_FILE
-    again = "Remove it, and promote one of those that `codeeraser releases` then lists."
-    stored = read_record(path, _File, f"{path} is damaged. {again}")
-    models, number = stored.models if stored else {}, linked_release(state)
-    if not (stored or number) and (state / CURRENT_LINK).exists():
-        raise CodeEraserError(
-            f"{state / CURRENT_LINK} is not a link to a release, as when a copy has followed "
-            f"links. {again}"
-        )
-    if number is None or any(own.release == number for own in models.values()):
-        return models
-    model_id = ModelId("", None, "", "")
-    with suppress(CodeEraserError):
-        path = layout.release_folder(state, number) / layout.RECORD_FILE
-        model_id = found.erasure.subject if (found := read_record(path, _Release, "")) else model_id
-    return _with(models, model_id, number)
+    stored = read_record(path, _File, f"{path} is damaged. {_AGAIN}")
+    return stored.models if stored else _migrated(state)
+
+
+def _migrated(state: Path) -> dict[str, Current]:
+    """A state folder of format 1 has only the link."""
+    if not (link := state / CURRENT_LINK).exists():
+        return {}
+    damaged, number = f"{link} is not a link to a whole release. {_AGAIN}", linked_release(state)
+    record = layout.release_folder(state, number or 0) / layout.RECORD_FILE
+    if (release := read_record(record, Release, damaged)) is None:
+        raise CodeEraserError(damaged)
+    return {release.erasure.model_id.name: Current(release.erasure.model_id.weights, number)}
 
 
 def current_for(models: dict[str, Current], weights: str) -> int | None:
@@ -72,13 +64,23 @@ def note_model(state: Path, model_id: ModelId) -> None:
     former = models.pop(model_id.name, own)
     models[model_id.name] = former if former.release and not own.release else own
     write_record(state / CURRENT_FILE, _File(1, models))
+    # A kill in `make_current` may have left the link and the file apart.
+    if own.release and linked_release(state) not in {one.release for one in models.values()}:
+        _link(state, own.release)
 
 
 def make_current(state: Path, model_id: ModelId, number: int) -> None:
-    """Hold STATE_LOCK."""
-    write_record(state / CURRENT_FILE, _File(1, _with(read_current(state), model_id, number)))
+    """Hold STATE_LOCK. The link moves first, so nothing is `erased` before a server can have it."""
+    new, old = Current(model_id.weights, number), read_current(state)
+    models = {name: new if own.weights == new.weights else own for name, own in old.items()}
+    models.pop(model_id.name, None)
+    _link(state, number)
+    write_record(state / CURRENT_FILE, _File(1, models | {model_id.name: new}))
+
+
+def _link(state: Path, number: int) -> None:
     link, draft = state / CURRENT_LINK, state / f".{CURRENT_LINK}.new"
-    try:
+    with writing(link):
         if link.exists() and not link.is_symlink():
             # A copy that followed the link holds an adapter that is no longer current.
             link.rename(state / f"{CURRENT_LINK}-until-{now()[:19].replace(':', '')}")
@@ -87,16 +89,8 @@ def make_current(state: Path, model_id: ModelId, number: int) -> None:
             target = layout.release_folder(Path(), number) / layout.ADAPTER_FOLDER
             draft.symlink_to(target, target_is_directory=True)
         except OSError:
+            # This file system has no links.
             link.unlink(missing_ok=True)
         else:
             draft.replace(link)
         flush(state)
-    except OSError as error:
-        raise cannot_write(link, error) from None
-
-
-def _with(models: dict[str, Current], model_id: ModelId, number: int) -> dict[str, Current]:
-    new = Current(model_id.weights, number)
-    others = {name: new if own.weights == new.weights else own for name, own in models.items()}
-    others.pop(model_id.name, None)
-    return others | {model_id.name: new}

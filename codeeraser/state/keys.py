@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from codeeraser.core.errors import CodeEraserError, DamagedError
+from codeeraser.core.errors import CodeEraserError, DamagedError, Hint
 from codeeraser.core.keys import (
     KEY_ID_FILE,
     KEY_VARIABLE,
@@ -21,6 +21,8 @@ from codeeraser.core.records import Header, read_record, write_record
 from codeeraser.core.settings import Settings
 from codeeraser.state import layout
 from codeeraser.state.ledger_file import connect
+
+_MOVE = "key", "move"
 
 
 class _Former(Struct):
@@ -40,20 +42,19 @@ class _File(Struct):
 def state_key(settings: Settings, *, write: bool = False, must_last: bool = True) -> Key:
     """The key for every job on this state folder.
 
-    One that is under another key, which this user keeps, can still be read. But nothing more is
-    recorded under that key once there is a team's.
+    A folder that is under another key can still be read, if this user keeps that key. Once there is
+    a team's key, nothing more is written under the other one.
     """
     state, key = settings.state, load_key(settings.root, must_last=must_last)
     if (state / layout.MOVED_FOLDER).exists():
-        raise CodeEraserError(
-            f"{state} is half moved to a new key. Run `codeeraser key move` to finish that."
-        )
+        raise CodeEraserError(f"{state} is half moved to a new key.", Hint("Finish that", _MOVE))
     stored = stored_key_id(state)
     if stored and stored != key.id and (kept := kept_key(stored)):
         if write and is_chosen(key, settings.root):
             raise CodeEraserError(
                 f"{state} was written with another fingerprint key ({stored}) than the one that "
-                f"you use now ({key.id}). Run `codeeraser key move`, which keeps all that it holds."
+                f"you use now ({key.id}).",
+                Hint("Move it to your key, with all that it holds", _MOVE),
             )
         key = kept
     return with_formers(key, state)
@@ -73,14 +74,14 @@ def is_chosen(key: Key, root: Path) -> bool:
 
 
 def stored_key_id(state: Path) -> str | None:
-    """By the first record that can be read. None for a folder that has none."""
+    """The key id in the first record that can be read. None if the folder has no record."""
     if (path := state / layout.LEDGER_FILE).is_file():
         with suppress(CodeEraserError), closing((ledger := connect(path)).database):
             if header := ledger.get(Header, ""):
                 return _as_id(header)
     releases = (layout.release_folder(state, n) for n in reversed(layout.release_numbers(state)))
     records = [state / layout.FORMAT_1_FILE, *(folder / layout.RECORD_FILE for folder in releases)]
-    for path in (*records, state / layout.ROTATIONS_FILE, state / layout.GUARDED_FILE):
+    for path in (*records, *(state / name for name in layout.KEYED_FILES)):
         with suppress(CodeEraserError):
             if header := read_record(path, Header, ""):
                 return _as_id(header)
@@ -116,6 +117,6 @@ def write_formers(folder: Path, key: Key) -> None:
 
 
 def _as_id(header: Header) -> str | None:
-    """It becomes part of a file's name, and of messages."""
+    """The id is checked, since it becomes part of a file's name and of messages."""
     name = header.key_id or ""
     return name if name.isascii() and name.isalnum() and len(name) <= 32 else None

@@ -1,15 +1,4 @@
-"""What lies where in the state folder.
-
-ledger.sqlite
-current.json                      each model's current release
-current -> releases/0003/adapter  for servers, where the file system has links
-releases/0003/{adapter/, report.html, release.json}
-rotations.json                    when credentials were rotated
-keys.json                         what a move to a new key has carried
-guarded.json                      fingerprints of what the guard has known
-clean-blobs                       what a night need not scan again
-work/                             an unfinished run's draft and checkpoint
-"""
+"""What lies where in the state folder. docs/reference.md lists its files."""
 
 import re
 import shutil
@@ -18,19 +7,22 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.core.storage import cannot_write
-from codeeraser.scan.git import git, repository_of
+from codeeraser.core.storage import writing
+from codeeraser.scan.files.git import git, repository_of
 
 LEDGER_FILE, FORMAT_1_FILE = "ledger.sqlite", "ledger.json"
 CURRENT_FILE, CURRENT_LINK = "current.json", "current"
 RELEASES_FOLDER, ADAPTER_FOLDER = "releases", "adapter"
 RECORD_FILE, REPORT_FILE = "release.json", "report.html"
 CLEAN_BLOBS_FILE, ROTATIONS_FILE = "clean-blobs", "rotations.json"
-GUARDED_FILE = "guarded.json"
+GUARDED_FILE, DISCOVERED_FILE = "guarded.json", "discovered.json"
+# The files beside the ledger that hold fingerprints.
+KEYED_FILES = ROTATIONS_FILE, GUARDED_FILE, DISCOVERED_FILE
 # The second holds a move's files until they are in their places.
 KEYS_FILE, MOVED_FOLDER = "keys.json", "moved"
 # For a change to the files beside the ledger, and for a whole run of the erase job.
-STATE_LOCK, ERASE_LOCK = "ledger.lock", "refresh.lock"
+STATE_LOCK, ERASE_LOCK = "state.lock", "erase.lock"
+MERGED_FOLDER, MERGE_LOCK = "merged", "merge.lock"
 NUMBER = r"[0-9]{4}|[1-9][0-9]{4,8}"
 
 
@@ -70,10 +62,8 @@ def work_folder(state: Path) -> Path:
 def draft_folder(state: Path) -> Iterator[Path]:
     """An empty folder for an adapter, which is gone afterwards. Hold ERASE_LOCK."""
     shutil.rmtree(draft := work_folder(state) / "draft", ignore_errors=True)
-    try:
+    with writing(draft):
         (draft / ADAPTER_FOLDER).mkdir(parents=True)
-    except OSError as error:
-        raise cannot_write(draft, error) from None
     try:
         yield draft / ADAPTER_FOLDER
     finally:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from codeeraser.core.errors import CodeEraserError, DamagedError
+from codeeraser.core.errors import CodeEraserError, DamagedError, Hint
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.records import Header, from_json, now, to_json
 from codeeraser.core.verdict import PROBE_VERSION, Metrics, Verdict
@@ -44,7 +44,7 @@ class Ledger:
 
     def require_sound(self) -> None:
         if self._run("PRAGMA quick_check") != [("ok",)]:
-            raise DamagedError(ledger_damage(self._path))
+            raise ledger_damage(self._path)
         for kind in _TABLES:
             self.all(kind)
         for (record,) in self._run("SELECT record FROM verdicts"):
@@ -97,16 +97,18 @@ class Ledger:
     def add_verdicts(
         self,
         model_id: ModelId,
-        thresholds: Metrics,
+        thresholds: Metrics | None,
         verdicts: Verdicts,
         reference: str | None = None,
     ) -> None:
-        """New thresholds or a new reference void good news, but a memorized secret stays so until
-        it is probed again.
+        """New thresholds or a new reference discard the stored verdicts, except `memorized`, which
+        stands until the secret is probed again.
         """
         old = self.get(Probing, model_id.key)
         reference = reference or (old.reference if old else None)
-        asked = PROBE_VERSION, thresholds, reference
+        thresholds = thresholds or (old.thresholds if old else None)
+        # No verdict depends on thresholds that had not been measured.
+        asked = PROBE_VERSION, old and old.thresholds and thresholds, reference
         if old and (old.probe_version, old.thresholds, old.reference) != asked:
             self._run("DELETE FROM verdicts WHERE model = ? AND NOT memorized", model_id.key)
         kept = {}
@@ -135,20 +137,20 @@ class Ledger:
             return self.database.execute(statement, values).fetchall()
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
-                raise DamagedError(ledger_damage(self._path)) from None
+                raise ledger_damage(self._path) from None
             raise cannot_use(self._path, error) from None
 
     def _decoded(self, record: str, kind: type[T]) -> T:
         try:
             return from_json(record, kind)
         except (ValueError, TypeError):
-            raise DamagedError(ledger_damage(self._path)) from None
+            raise ledger_damage(self._path) from None
 
 
-def ledger_damage(path: Path) -> str:
-    return (
-        f"The ledger {path} is damaged. Restore it from a backup, or run `codeeraser refresh`, "
-        "which sets it aside and probes again. No release is lost."
+def ledger_damage(path: Path) -> DamagedError:
+    return DamagedError(
+        f"The ledger {path} is damaged. Restore it from a backup. No release is lost.",
+        Hint("To set it aside and probe again", ("refresh",)),
     )
 
 

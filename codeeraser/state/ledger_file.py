@@ -1,13 +1,13 @@
 """Opening the ledger, and making it from the JSON of format 1 and from the releases."""
 
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError, DamagedError
 from codeeraser.core.keys import Key
 from codeeraser.core.records import Header, now, read_record
-from codeeraser.core.storage import cannot_write, flush, locked
+from codeeraser.core.storage import flush, locked, writing
 from codeeraser.state.layout import (
     FORMAT_1_FILE,
     LEDGER_FILE,
@@ -23,17 +23,20 @@ _SECONDS_TO_WAIT = 300
 
 
 def open_ledger(state: Path, key: Key, *, write: bool) -> Ledger:
-    """A reader leaves the folder as it is, and has format 1 in memory."""
+    """A writer migrates format 1. A reader leaves the folder as it is, and migrates in memory."""
     path = state / LEDGER_FILE
-    if write:
-        with locked(state, STATE_LOCK):
-            if not path.exists():
-                _create(state, key, _format_1(state, key))
-    elif not path.exists():
-        return _filled(connect(None), state, key, _format_1(state, key))
+    with locked(state, STATE_LOCK) if write else nullcontext():
+        old = None if path.exists() else _format_1(state, key)
+        # Asked again, since a writer may have migrated while this reader looked.
+        if not path.exists():
+            if not write:
+                return _filled(connect(None), state, key, old)
+            _create(state, key, old)
+        if write:
+            (state / FORMAT_1_FILE).unlink(missing_ok=True)
     ledger = connect(path)
     if (header := ledger.get(Header, "")) is None:
-        raise DamagedError(ledger_damage(path))
+        raise ledger_damage(path)
     header.require_usable(path, key, FORMAT)
     return ledger
 
@@ -56,16 +59,14 @@ def set_aside_if_damaged(state: Path, key: Key) -> Path | None:
             return None
         path = state / (LEDGER_FILE if (state / LEDGER_FILE).exists() else FORMAT_1_FILE)
         kept = path.with_stem(f"ledger-damaged-{now()[:19].replace(':', '')}")
-        try:
+        with writing(kept):
             path.replace(kept)
-        except OSError as error:
-            raise cannot_write(kept, error) from None
         _create(state, key, None)
     return kept
 
 
 def connect(path: Path | None, mode: str = "rw") -> Ledger:
-    """A reader has it writable too, where it may: only so can it get past a killed writer."""
+    """Readers open it writable too, so that SQLite can roll back a killed writer's journal."""
     uri = f"{path.absolute().as_uri()}?mode={mode}" if path else ":memory:"
     try:
         database = sqlite3.connect(uri, _SECONDS_TO_WAIT, isolation_level=None, uri=True)
@@ -80,17 +81,15 @@ def _format_1(state: Path, key: Key) -> LedgerFormat1 | None:
 
 
 def _create(state: Path, key: Key, old: LedgerFormat1 | None) -> None:
-    """It gets its name only once it is whole, so a kill leaves the old file in charge."""
+    """The ledger is built under another name, so a kill leaves no half of one."""
     draft = state / f".{LEDGER_FILE}.new"
-    try:
+    with writing(state / LEDGER_FILE):
         # A journal that has lost its database would be played back into this one.
         for stale in (*state.glob(f"{draft.name}*"), state / f"{LEDGER_FILE}-journal"):
             stale.unlink(missing_ok=True)
         _filled(connect(draft, "rwc"), state, key, old).database.close()
         draft.replace(state / LEDGER_FILE)
         flush(state)
-    except OSError as error:
-        raise cannot_write(state / LEDGER_FILE, error) from None
 
 
 def _filled(ledger: Ledger, state: Path, key: Key, old: LedgerFormat1 | None) -> Ledger:

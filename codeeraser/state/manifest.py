@@ -5,19 +5,18 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.model_id import ModelId
 from codeeraser.core.records import read_record, write_record
 from codeeraser.core.storage import write_atomically
 from codeeraser.core.verdict import Label, Measures, Metrics
-from codeeraser.results import Gate, Model, Record, Secret
+from codeeraser.results import Discovery, Gate, Model, Record, Secret
 
 MANIFEST_FILE = "codeeraser-manifest.json"
 
 
 class ErasedSecret(Label, frozen=True, kw_only=True):
     fingerprint: str
-    # Early manifests have none.
     category: str = ""
     before: Measures | None
     after: Measures
@@ -32,9 +31,16 @@ class ReleaseNote(Struct, frozen=True):
 
 
 class Repository(Record, frozen=True):
-    # Its folder's own name. A remote's address could hold a credential.
+    """Or a data set or folder that the settings expect."""
+
+    # Its path in the project, or else its own name. A remote's address could hold a credential.
     name: str
     commit: str | None
+    # The secrets are distinct values, in its history too.
+    files: int | None = None
+    secrets: int | None = None
+    # The settings expect it, and nothing of it was read.
+    missing: bool = False
 
 
 class Coverage(Record, frozen=True):
@@ -46,6 +52,8 @@ class Coverage(Record, frozen=True):
     versions: int = 0
     # How many paths were left out, by reason.
     skipped: dict[str, int] = field(default_factory=dict)
+    # About how many bytes of text today's files have.
+    size: int = 0
 
 
 class ErrorRate(Struct, frozen=True):
@@ -70,8 +78,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     gate: Gate
     secrets: list[ErasedSecret]
     not_erased: tuple[Secret, ...] = ()
-    # Early manifests have none of these three.
     coverage: Coverage | None = None
+    discovery: Discovery | None = None
     test: ErrorRate | None = None
     given_up: int = 0
     advice: tuple[str, ...]
@@ -105,5 +113,6 @@ def require_same_base(folder: Path, base: ModelId) -> None:
         raise CodeEraserError(
             f"The adapter in {folder} was made for another base model ({named.name}, weights "
             f"{named.sha256[:12]}) than {base.name} (weights {base.weights[:12]}). Give --model "
-            "that one, or run `codeeraser refresh` for this one."
+            "that one.",
+            Hint("Or make an adapter for this one", ("refresh",)),
         )

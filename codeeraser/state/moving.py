@@ -17,9 +17,10 @@ from codeeraser.core.keys import Key
 from codeeraser.core.model_id import hash_files
 from codeeraser.core.records import from_json, to_json
 from codeeraser.core.settings import Settings
-from codeeraser.core.storage import cannot_write, flush, write_atomically
+from codeeraser.core.storage import flush, write_atomically, writing
 from codeeraser.state import layout
-from codeeraser.state.guarded import read_guarded
+from codeeraser.state.discovered import read_discoveries
+from codeeraser.state.guarded import GUARDED
 from codeeraser.state.keys import write_formers
 from codeeraser.state.ledger_file import connect
 from codeeraser.state.manifest import MANIFEST_FILE, read_manifest
@@ -48,11 +49,11 @@ def draft_move(settings: Settings, store: Store, new: Key, known: Mapping[str, s
             text = re.sub(rf'("key_id": ?"){old.id}"', rf'\g<1>{new.id}"', text)
             return re.sub(r"\b[0-9a-f]{32}\b", lambda found: names.get(found[0], found[0]), text)
 
-        try:
+        with writing(draft):
             draft.mkdir()
             with closing((ledger := connect(draft / layout.LEDGER_FILE, "rwc")).database):
                 ledger.fill_from(store.ledger, rename)
-            for name in (layout.ROTATIONS_FILE, layout.GUARDED_FILE, layout.FORMAT_1_FILE):
+            for name in layout.KEYED_FILES:
                 if (state / name).is_file():
                     _copy(state / name, draft / name, rename)
             for release in releases:
@@ -64,8 +65,6 @@ def draft_move(settings: Settings, store: Store, new: Key, known: Mapping[str, s
                 flush(path)
             draft.rename(state / layout.MOVED_FOLDER)
             flush(state)
-        except OSError as error:
-            raise cannot_write(draft, error) from None
     return set(carried)
 
 
@@ -74,7 +73,7 @@ def finish_move(settings: Settings) -> bool:
     state = settings.state
     if not (moved := layout.own_folder(state, layout.MOVED_FOLDER)).is_dir():
         return False
-    try:
+    with writing(state):
         if (moved / _SHARED).is_file():
             write_atomically(settings.verdicts, (moved / _SHARED).read_bytes())
             (moved / _SHARED).unlink()
@@ -86,8 +85,6 @@ def finish_move(settings: Settings) -> bool:
                 path.replace(target)
                 flush(target.parent)
         shutil.rmtree(moved)
-    except OSError as error:
-        raise cannot_write(state, error) from None
     return True
 
 
@@ -108,7 +105,8 @@ def _copy(source: Path, target: Path, rename: Rename) -> None:
 def _hashes(store: Store, releases: list[Release]) -> Iterator[str]:
     """Every fingerprint, context id and ending on record."""
     ledger = store.ledger
-    yield from (*ledger.verdict_names(), *store.rotations, *read_guarded(store.folder, store.key))
+    yield from (*ledger.verdict_names(), *store.rotations, *GUARDED.read(store.folder, store.key))
+    yield from read_discoveries(store.folder, store.key).rules
     for erasure in (*ledger.all(Erasure).values(), *(release.erasure for release in releases)):
         yield from (*erasure.covered, *erasure.failed, *erasure.precautions, *erasure.contexts)
     for traces in (ledger.all(Trace), *(release.traces for release in releases)):

@@ -25,7 +25,7 @@ class Probing(Struct, frozen=True):
     model_id: ModelId = field(name="subject")
     probe_version: int
     at: str
-    thresholds: Metrics
+    thresholds: Metrics | None
     verdicts: Verdicts = field(default_factory=dict)
     # The model that the probe compared with last.
     reference: str | None = None
@@ -60,7 +60,7 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
         return self.unverifiable.union(self.verdicts)
 
     def is_of(self, model_id: ModelId) -> bool:
-        """Under any quantization."""
+        """Whether it has those weights and that adapter, under any quantization."""
         own = self.model_id
         return (own.weights, own.adapter) == (model_id.weights, model_id.adapter)
 
@@ -77,8 +77,8 @@ class Erasure(Struct, frozen=True, omit_defaults=True):
         )
 
     def after(self, check: "Erasure") -> "Erasure":
-        """With all that a later check of this adapter failed. What it passed counts only if it
-        was as strict and ran under the same quantization, and only for secrets that are covered.
+        """This record after a later check of the same adapter. Every failure counts. A pass counts
+        only for a covered secret, and only if the check was as strict, under the same quantization.
         """
         known = self
         if self.model_id.key == check.model_id.key and check.gate in (self.gate, "full"):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from codeeraser.core.errors import DamagedError
+from codeeraser.core.errors import DamagedError, Hint
 from codeeraser.core.keys import Key
 from codeeraser.core.model_id import hash_files
 from codeeraser.core.records import read_record, write_record
-from codeeraser.core.storage import cannot_write, flush, locked
+from codeeraser.core.storage import flush, locked, writing
 from codeeraser.state.current import current_for, make_current, read_current
 from codeeraser.state.layout import (
     ADAPTER_FOLDER,
@@ -25,7 +25,7 @@ from codeeraser.state.records import Release
 def read_release(state: Path, number: int, key: Key | None = None) -> Release:
     folder, damaged = release_folder(state, number), _damage(state, number, RECORD_FILE)
     if (release := read_record(folder / RECORD_FILE, Release, damaged, key)) is None:
-        raise DamagedError(damaged)
+        raise damaged
     erasure = replace(release.erasure, folder=str(folder / ADAPTER_FOLDER))
     return replace(release, number=number, erasure=erasure)
 
@@ -39,7 +39,7 @@ def whole_release(state: Path, number: int) -> Release:
         except OSError:
             intact = False
         if not intact:
-            raise DamagedError(_damage(state, number, name))
+            raise _damage(state, number, name)
     return release
 
 
@@ -56,7 +56,7 @@ def publish_release(
     files = {f.name: hash_files([f]) for f in sorted((draft / ADAPTER_FOLDER).iterdir())}
     write_release(draft, replace(release, files=files))
     releases, model_id = own_folder(state, RELEASES_FOLDER), release.erasure.model_id
-    try:
+    with writing(releases):
         for path in (*draft.rglob("*"), draft):
             flush(path)
         with locked(state, STATE_LOCK):
@@ -66,8 +66,6 @@ def publish_release(
             if not serve or current_for(read_current(state), model_id.weights) != expected:
                 return False
             make_current(state, model_id, release.number)
-    except OSError as error:
-        raise cannot_write(releases, error) from None
     return True
 
 
@@ -75,16 +73,14 @@ def delete_release(state: Path, number: int) -> None:
     """Out of sight first, so that a crash leaves no half of a release."""
     own_folder(state, RELEASES_FOLDER)
     shutil.rmtree(trash := own_folder(state, "pruned"), ignore_errors=True)
-    try:
+    with writing(release_folder(state, number)):
         release_folder(state, number).rename(trash)
-    except OSError as error:
-        raise cannot_write(release_folder(state, number), error) from None
     shutil.rmtree(trash, ignore_errors=True)
 
 
-def _damage(state: Path, number: int, name: str) -> str:
-    return (
+def _damage(state: Path, number: int, name: str) -> DamagedError:
+    return DamagedError(
         f"Release {number} is damaged: {name} is missing or changed. Restore "
-        f"{release_folder(state, number)} from a backup, promote another release, or run "
-        "`codeeraser refresh` to erase its secrets again."
+        f"{release_folder(state, number)} from a backup, or promote another release.",
+        Hint("To erase its secrets again", ("refresh",)),
     )

@@ -3,6 +3,7 @@
 It comes from a repository, and so is not trusted. No message quotes it: anything may be in it.
 """
 
+import codecs
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,12 @@ from pathlib import Path
 
 import msgspec
 
-from codeeraser.core.errors import CodeEraserError
+from codeeraser.core.errors import CodeEraserError, Hint
 from codeeraser.core.keys import KEY_VARIABLE, Key, load_key
+from codeeraser.core.model_id import file_stamp
 from codeeraser.core.records import Header, from_json
 from codeeraser.core.settings import Settings, default_paths
-from codeeraser.core.storage import cannot_write, write_atomically
+from codeeraser.core.storage import read_bytes, write_atomically, writing
 from codeeraser.state.shared_lines import from_line, is_named, moved_line, shared_name, to_line
 from codeeraser.state.status import Standing, status
 from codeeraser.state.store import ServedModel
@@ -22,7 +24,7 @@ from codeeraser.state.store import ServedModel
 # A million secrets take about half of it.
 LARGEST_FILE = 1 << 30
 _CONFLICT_MARKERS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
-_WRITE_AGAIN = "write it again with `codeeraser refresh --share`"
+_WRITE_AGAIN = Hint("To write it again", ("refresh", "--share"))
 
 
 class _Model(msgspec.Struct, frozen=True):
@@ -33,12 +35,7 @@ class _Model(msgspec.Struct, frozen=True):
 class _Outline(Header, kw_only=True):
     fingerprint: str
     model: _Model
-
-
-class _Hashes(msgspec.Struct):
-    key_id: str
-    fingerprint: str
-    context_hashes: str
+    context_hashes: str = ""
 
 
 @dataclass
@@ -53,7 +50,7 @@ class SharedVerdicts:
     notice: str = ""
 
     def standings(self, fingerprint: str) -> Iterator[Standing]:
-        """Several come from a merge, which does not say which is the newer."""
+        """A git merge can leave several lines for one secret, and does not say which is newer."""
         for number, line in self.lines.get(fingerprint, ()):
             try:
                 yield from_line(from_json(line, dict), self.key)
@@ -62,21 +59,19 @@ class SharedVerdicts:
 
 
 def read_shared(path: Path, key: Key, model: str | None) -> SharedVerdicts:
-    """Those on `model`, or on any model if it is None. No file holds none."""
-    shared, decode = SharedVerdicts(path, key), msgspec.json.Decoder(_Outline).decode
-    wanted, key_ids = dict[_Model, bool](), set[str | None]()
-    for number, line in enumerate(_content(path).removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+    """The verdicts on `model`, or on any model if it is None. A missing file has no verdicts."""
+    shared, wanted, key_ids = SharedVerdicts(path, key), dict[_Model, bool](), set[str | None]()
+    for number, (line, outline) in enumerate(_lines(path), 1):
         if line.startswith(_CONFLICT_MARKERS):
             raise CodeEraserError(
                 f"{path} has a merge conflict at line {number}. Delete the marker lines and keep "
-                f"both sides, since the worse verdict counts; or {_WRITE_AGAIN}."
+                "both sides, since the worse verdict counts.",
+                _WRITE_AGAIN,
             )
         if not line.strip():
             continue
-        try:
-            outline = decode(line)
-        except (ValueError, RecursionError):
-            raise _not_a_verdict(path, number) from None
+        if outline is None:
+            raise _not_a_verdict(path, number)
         outline.require_usable(path, None)
         key_ids.add(outline.key_id)
         if outline.model not in wanted:
@@ -112,13 +107,11 @@ def write_shared(settings: Settings, served: ServedModel, key: Key) -> bool:
             f"{path} holds something else than shared verdicts, and is not overwritten. Remove "
             "it, or name another file in the `verdicts` setting."
         )
-    text = "".join(f"{line}\n" for line in sorted([*lines, *_of_other_models(old, served, key)]))
+    text = "".join(f"{line}\n" for line in sorted([*lines, *_of_other_models(path, served, key)]))
     if old == text.encode() and path.exists():
         return False
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(path, error) from None
     write_atomically(path, text)
     return True
 
@@ -130,53 +123,50 @@ def hashes_under(path: Path, key: Key) -> Iterator[str]:
 
 def with_lines_moved(path: Path, old: Key, new: Key, rename: Callable[[str], str]) -> bytes | None:
     """The file's new contents. None if it has no line under the `old` key."""
-    lines = list(_lines_under(path, old))
+    lines = _lines_under(path, old)
     moved = (moved_line(x.decode(), old, new, rename).encode() if own else x for x, own in lines)
     return b"".join(x + b"\n" for x in sorted(moved)) if any(own for _, own in lines) else None
 
 
-def _lines_under(path: Path, key: Key) -> Iterator[tuple[bytes, _Hashes | None]]:
-    """Every line, and its hashes if they are of that key."""
-    decode, key_id = msgspec.json.Decoder(_Hashes).decode, key.id
-    for line in _content(path).removeprefix(b"\xef\xbb\xbf").splitlines():
+def _of_other_models(path: Path, served: ServedModel, key: Key) -> set[str]:
+    names = {shared_name(probing.model_id.name) for probing in served.probings}
+    weights = {probing.model_id.weights for probing in served.probings}
+    return {
+        line.decode()
+        for line, own in _lines_under(path, key)
+        if own and own.model.name not in names and own.model.sha256 not in weights
+    }
+
+
+def _lines_under(path: Path, key: Key) -> list[tuple[bytes, _Outline | None]]:
+    """Every line, and its outline if it is under that key."""
+    key_id = key.id
+    return [(line, own if own and own.key_id == key_id else None) for line, own in _lines(path)]
+
+
+def _lines(path: Path) -> Iterator[tuple[bytes, _Outline | None]]:
+    decode = msgspec.json.Decoder(_Outline).decode
+    for line in _content(path).removeprefix(codecs.BOM_UTF8).splitlines():
         try:
-            own = decode(line.decode())
+            yield line, decode(line.decode())
         except (ValueError, RecursionError):
             yield line, None
-        else:
-            yield line, own if own.key_id == key_id else None
-
-
-def _of_other_models(old: bytes, served: ServedModel, key: Key) -> Iterator[str]:
-    names = {shared_name(probing.model_id.name) for probing in served.probings}
-    weights, key_id = {probing.model_id.weights for probing in served.probings}, key.id
-    for line in set(old.splitlines()):
-        try:
-            own = msgspec.json.decode(line, type=_Outline)
-        except (ValueError, RecursionError):
-            continue
-        if own.key_id == key_id and own.model.name not in names and own.model.sha256 not in weights:
-            yield line.decode(errors="replace")
 
 
 def _content(path: Path) -> bytes:
-    try:
-        if path.stat().st_size <= LARGEST_FILE and path.is_file():
-            return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        return b""
-    except OSError as error:
-        raise CodeEraserError(f"Cannot read {path}: {error.strerror}. Check the file.") from None
-    raise CodeEraserError(
-        f"{path} is not a file of at most {LARGEST_FILE >> 20:,} MB, so it holds no shared "
-        "verdicts. Remove it, or name another file in the `verdicts` setting."
-    )
+    if file_stamp(path) and not (path.is_file() and path.stat().st_size <= LARGEST_FILE):
+        raise CodeEraserError(
+            f"{path} is not a file of at most {LARGEST_FILE >> 20:,} MB, so it holds no shared "
+            "verdicts. Remove it, or name another file in the `verdicts` setting."
+        )
+    return read_bytes(path) or b""
 
 
 def _not_a_verdict(path: Path, number: int) -> CodeEraserError:
     return CodeEraserError(
         f"{path}:{number} is not a shared verdict, or is from a newer codeeraser. Restore the "
-        f"file from git, or {_WRITE_AGAIN}."
+        "file from git.",
+        _WRITE_AGAIN,
     )
 
 
@@ -185,13 +175,13 @@ def _without_key(path: Path, key: Key, key_ids: set[str | None]) -> str:
     if KEY_VARIABLE in os.environ and key_ids == {load_key().id}:
         return (
             f"The verdicts in {path.name} are not shown, since your state folder is still under a "
-            "former key. Run `codeeraser key move`."
+            "former key. `key move` brings it under the new one."
         )
     if KEY_VARIABLE in os.environ:
         raise CodeEraserError(
             f"{path} was written with another fingerprint key than yours ({key.id}). Set "
-            f"{KEY_VARIABLE} to the team's key, or unset it to scan without the shared verdicts. "
-            f"If the team's key has changed, {_WRITE_AGAIN}."
+            f"{KEY_VARIABLE} to the team's key, or unset it to scan without the shared verdicts.",
+            Hint("If the team's key has changed, write it again", _WRITE_AGAIN.command),
         )
     return (
         f"The verdicts in {path.name} are not shown: they need the team's key in "

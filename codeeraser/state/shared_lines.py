@@ -46,7 +46,7 @@ class Line(Struct, kw_only=True, omit_defaults=True):
     context_hashes: Hashes
     adapter: _Adapter | None = None
     model: _Model
-    thresholds: Metrics
+    thresholds: Metrics | None
     probe_version: int
     format: int
     key_id: str
@@ -80,7 +80,7 @@ def to_line(fingerprint: str, standing: Standing, latest: Probing, key: Key) -> 
 
 
 def moved_line(line: str, old: Key, new: Key, rename: Callable[[str], str]) -> str:
-    """One that was edited gets no checksum of the new key either."""
+    """A line whose checksum was wrong under the old key is not signed with the new one."""
     data, moved = json.loads(line), rename(line)
     return (
         _signed(json.loads(moved), new) if data.get("checksum") == _checksum(data, old) else moved

@@ -10,20 +10,17 @@ from codeeraser.core.verdict import Status, Verdict, urgency
 from codeeraser.state.records import Erasure, Probing
 
 MODEL_CHANGED = "the model's files changed since the probe"
-ADAPTER_CHANGED = (
-    "the adapter that erased it is missing or changed; restore that, or erase it again with "
-    "`codeeraser refresh`"
-)
+ADAPTER_CHANGED = "the adapter that erased it is missing or changed"
 _FAILED = Verdict(Status.MEMORIZED, "it failed a later check of this adapter")
 _UNVERIFIABLE = Verdict(
-    Status.UNVERIFIABLE, "it was erased, but the text that the model knew it after is gone"
+    Status.UNVERIFIABLE, "it was erased, but the text that triggered it is gone"
 )
 _OF_ANOTHER_MODEL = Verdict(
     Status.UNVERIFIABLE,
     "another model had memorized it, and this one cannot be checked, since its source is gone",
 )
 _OUT_OF_REACH = (
-    "the model knows it after other text, which erasing it needs; restore that text, name its "
+    "the text that triggers it is no longer in the scanned files; restore that text, name its "
     "path, or add --history"
 )
 # An erasure shows that the base weights hold the secret, which says more than a probe's doubt.

@@ -13,6 +13,9 @@ class Statuses:
     # None if the ledger cannot be read.
     served: ServedModel | None
     shared: SharedVerdicts
+    # As an overview has them: what no text at hand brings out, and what no source has.
+    missing: frozenset[str] = frozenset()
+    gone: frozenset[str] = frozenset()
     _known: dict[str, Standing] = field(default_factory=dict)
 
     @property
@@ -25,7 +28,9 @@ class Statuses:
         return self._known[fingerprint]
 
     def own(self, fingerprint: str) -> Standing:
-        return status(self.served.records(fingerprint) if self.served else Records(fingerprint))
+        records = self.served.records(fingerprint) if self.served else Records(fingerprint)
+        found, in_reach = fingerprint not in self.gone, fingerprint not in self.missing
+        return status(records, found=found, in_reach=in_reach)
 
     def with_shared(self, fingerprint: str, own: Standing) -> Standing:
         found = list(self.shared.standings(fingerprint))

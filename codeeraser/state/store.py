@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -18,13 +18,14 @@ from codeeraser.core.settings import Settings
 from codeeraser.core.storage import locked
 from codeeraser.core.verdict import KNOWN_PROBE_VERSIONS
 from codeeraser.state.current import current_for, read_current
+from codeeraser.state.keys import state_key
 from codeeraser.state.layout import STATE_LOCK, release_folder, release_numbers, require_untracked
 from codeeraser.state.ledger import Ledger
 from codeeraser.state.ledger_file import copy_in_memory, open_ledger
 from codeeraser.state.records import Erasure, Probing, Release
 from codeeraser.state.releases import read_release, write_release
-from codeeraser.state.rotations import read_rotations
 from codeeraser.state.status import ADAPTER_CHANGED, MODEL_CHANGED, Records
+from codeeraser.state.tables import ROTATIONS
 
 # A "copy" has what is stored and "empty" has nothing. Either takes changes, and keeps none.
 Mode = Literal["read", "write", "copy", "empty"]
@@ -71,12 +72,9 @@ class ServedModel:
             return ""
         gate, quantize = erasure.gate, erasure.model_id.quantize
         if self.gate not in (None, gate) and gate != "full":
-            return f"its adapter passed only the {gate} gate; run `codeeraser refresh`"
+            return f"its adapter passed only the {gate} gate"
         if self.quantize not in (None, quantize):
-            return (
-                f"its adapter was checked with the quantization {quantize}, and not with "
-                f"{self.quantize}; run `codeeraser refresh`"
-            )
+            return f"its adapter was checked with the quantization {quantize}, not {self.quantize}"
         return ""
 
     @cached_property
@@ -100,10 +98,10 @@ class Store:
 
     @property
     def rotations(self) -> dict[str, date]:
-        return {} if self.mode == "empty" else read_rotations(self.folder, self.key)
+        return {} if self.mode == "empty" else ROTATIONS.read(self.folder, self.key)
 
     def probings(self) -> list[Probing]:
-        """Of base models. The one that was probed last comes last."""
+        """The probings of models without an adapter, the latest last."""
         every = self.ledger.all(Probing).values()
         known = (p for p in every if p.probe_version in KNOWN_PROBE_VERSIONS)
         return [probing for probing in known if probing.model_id.adapter is None]
@@ -117,7 +115,7 @@ class Store:
     def served_by_name(
         self, name: str | None, base_adapter: Path | None = None, revision: str | None = None
     ) -> ServedModel:
-        """Under every quantization that was probed. Of several that fit, the one probed last."""
+        """The last probed model of that name, with its verdicts under every quantization."""
         probings = self.probings()
         named = [p.model_id for p in probings if name in (None, p.model_id.name)]
         if base_adapter:
@@ -147,7 +145,7 @@ class Store:
         return current_for(read_current(self.folder), model_id.weights)
 
     def releases(self) -> Iterator[Release]:
-        """One that cannot be read stops nothing. `releases` shows what is wrong with it."""
+        """A release that cannot be read is skipped. `releases` shows what is wrong with it."""
         for number in [] if self.mode == "empty" else release_numbers(self.folder):
             with suppress(CodeEraserError):
                 yield read_release(self.folder, number, self.key)
@@ -195,3 +193,7 @@ class Store:
                 if release.erasure.model_id.weights == model_id.weights:
                     return release.erasure, release
         return None, None
+
+
+def open_store(settings: Settings, mode: Mode = "read") -> "closing[Store]":
+    return closing(Store(settings.state, state_key(settings, write=mode == "write"), mode))

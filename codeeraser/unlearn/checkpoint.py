@@ -15,7 +15,7 @@ from torch import Tensor
 
 from codeeraser.core.errors import CodeEraserError
 
-_FORMAT = "1"
+_FORMAT = "2"
 _FILE = "checkpoint.safetensors"
 # Saving takes about this share of the time at most.
 _OVERHEAD = 0.02

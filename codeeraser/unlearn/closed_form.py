@@ -12,27 +12,25 @@ Without a reference there is no D. A new A is then projected by the same F (F + 
 training B changes the model at values and hardly at code.
 """
 
-import math
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import chain, cycle
 from random import Random
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from codeeraser.audit.edits import other_names, renaming
-from codeeraser.audit.prompts import fitted, short_prompt
-from codeeraser.audit.token_ids import Encoded, encode_decoy, encode_secret
+from codeeraser.audit.measuring.token_ids import Encoded, encode_decoy, encode_secret
+from codeeraser.audit.prompts.edits import other_names, renaming
+from codeeraser.audit.prompts.fitting import fitted, short_prompt
 from codeeraser.core.progress import Progress
-from codeeraser.model.adapters import RANK, lora_matrices, set_update
-from codeeraser.model.hardware import free_memory
-from codeeraser.model.layer_inputs import Moments, Weighted
-from codeeraser.model.layers import bare, linear_layers, weight_of
+from codeeraser.model.adapters.attached import RANK, lora_matrices, set_update
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
+from codeeraser.model.network.layer_inputs import Batch, Moments, Weighted
+from codeeraser.model.network.layers import bare, decoder_blocks, linear_layers, weight_of
 from codeeraser.model.reference import as_reference, known_to
-from codeeraser.unlearn.schedule import Target
+from codeeraser.unlearn.schedule import Target, chunks
 from codeeraser.unlearn.whitening import Whitening
 
 # More leaves the secrets to training. Less harms the team's own code.
@@ -40,7 +38,8 @@ _KEEP = 6.0
 # Of the mean diagonal, for the directions that neither kind of input was seen in.
 _RIDGE = 0.02
 _PROMPT_TOKENS = 24
-_SHARE_OF_MEMORY = 0.25
+# The bytes of moments that are kept at a time, unless those of one block take more.
+_MOMENT_BYTES = 2**30
 
 
 def initialize(
@@ -53,10 +52,11 @@ def initialize(
     values = [value for target in targets for value in _values(student, target, names or ["x"])]
     matrices, whitenings = lora_matrices(student), dict[str, Whitening]()
     solved: dict[str, tuple[Tensor, Tensor | None]] = {}
-    parts = list(_fitting({name: a.shape[1] for name, (a, _) in matrices.items()}, student))
+    parts = _by_blocks({name: a.shape[1] for name, (a, _) in matrices.items()}, student)
+    batches = _batches(student, values, retain)
     title = "Initializing the adapter" + " from the reference" * bool(values and student.reference)
     for part in progress.track(title, parts):
-        for group, (at_values, at_code) in _moments(student, part, values, retain).groups():
+        for group, (at_values, at_code) in _moments(student, part, *batches).groups():
             whitenings |= dict.fromkeys(group, Whitening.of(at_code))
             if values:
                 total = at_values + _KEEP * at_code
@@ -111,10 +111,10 @@ def _values(model: Model, target: Target, names: Sequence[str]) -> Iterator[Enco
     yield encode_decoy(model, piece, prompt, rng)
 
 
-def _moments(
-    student: Model, layers: Sequence[str], values: Sequence[Encoded], retain: Sequence[Row]
-) -> Moments:
-    """The adapted model's inputs at values will lie between its own and the reference's."""
+def _batches(
+    student: Model, values: Sequence[Encoded], retain: Sequence[Row]
+) -> tuple[list[Batch], list[Batch]]:
+    """For the model and for the reference, between whose inputs the adapted model's will lie."""
     rows = [(value.unguessable_row, value.context) for value in values]
     at_value = 0.5 / max(sum(len(row.targets) for row, _ in rows), 1)
     at_code = 1 / (sum(len(row.targets) for row in retain) + sum(len(kept) for _, kept in rows))
@@ -130,19 +130,29 @@ def _moments(
             ),
         )
 
-    moments, own = Moments(layers), [weighted(row, row.targets, kept) for row, kept in rows]
-    with student.changed.undone():
-        moments.add(bare(student.network), own + [weighted(r, (), r.targets) for r in retain])
+    own = [weighted(row, row.targets, kept) for row, kept in rows]
+    own += [weighted(row, (), row.targets) for row in retain]
     with as_reference(student) as reference:
         theirs = [weighted(known_to(reference, row), row.targets, ()) for row, _ in rows]
-        moments.add(bare(reference.network), theirs if student.reference else [])
+    return [*Batch.of(own)], [*Batch.of(theirs if student.reference else ())]
+
+
+def _moments(
+    student: Model, layers: Sequence[str], own: Sequence[Batch], theirs: Sequence[Batch]
+) -> Moments:
+    moments = Moments(layers)
+    with student.changed.undone():
+        for batch in own:
+            moments.add(bare(student.network), batch)
+    with as_reference(student) as reference:
+        for batch in theirs:
+            moments.add(bare(reference.network), batch)
     return moments
 
 
-def _fitting(widths: dict[str, int], model: Model) -> Iterator[list[str]]:
-    """As many layers at a time as there is memory for the moments of."""
-    needed = sum(8 * width**2 for width in widths.values())
-    count = math.ceil(needed / (_SHARE_OF_MEMORY * free_memory(model.device, needed)))
-    names = list(widths)
-    size = math.ceil(len(names) / max(count, 1)) or 1
-    return (names[first : first + size] for first in range(0, len(names), size))
+def _by_blocks(widths: dict[str, int], model: Model) -> list[Sequence[str]]:
+    """The layers, a few whole blocks at a time."""
+    blocks = decoder_blocks(bare(model.network))
+    names = [own for b in blocks if (own := [n for n in widths if n.startswith(f"{b}.")])]
+    largest = max((sum(8 * widths[name] ** 2 for name in own) for own in names), default=1)
+    return [[*chain(*part)] for part in chunks(names, max(1, _MOMENT_BYTES // largest))]

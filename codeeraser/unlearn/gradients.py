@@ -9,11 +9,11 @@ from itertools import groupby
 
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from codeeraser.model.devices.memory import is_out_of_memory
+from codeeraser.model.distributed.process_group import share, world_size
 from codeeraser.model.likelihoods import Row
 from codeeraser.model.loaded import Model
-from codeeraser.model.memory import is_out_of_memory
-from codeeraser.model.precision import mixed_precision
-from codeeraser.model.process_group import share, world_size
+from codeeraser.model.network.precision import mixed_precision
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.schedule import chunks
 from codeeraser.unlearn.step import Term, loss_of

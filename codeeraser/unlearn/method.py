@@ -17,14 +17,15 @@ class Part:
 
     nll: Tensor
     # For the parts that a method `compares`: KL(original || updated), and the original's NLL.
-    # For the secret and the decoy of a method that `uses_decoys`, the reference's stand here.
     kl: Tensor | None = None
     original_nll: Tensor | None = None
-    # For the secret of such a method: at each token, the NLL of its alternatives.
+    # For the secret of a method that `uses_decoys`: at each token, the NLL of its alternatives.
     alternative_nll: Sequence[Tensor] = ()
     original_alternative_nll: Sequence[Tensor] = ()
     # And that of the likeliest token other than the true one.
     rival_nll: Tensor | None = None
+    # And how many of the tokens are the original's top choice.
+    original_hits: int = 0
 
     @property
     def divergence(self) -> Tensor:
@@ -42,7 +43,6 @@ class Example:
     # The decoy is as hard to guess as the secret.
     fair: bool = True
     precaution: bool = False
-    reference_z: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,13 @@ class Method(ABC):
     retains: ClassVar[bool] = True
 
     def compares(self) -> tuple[str, ...]:
-        """Of "secret", "context" and "retain": where the original's predictions are needed."""
+        """Of "secret", "decoy", "context" and "retain": where the original's predictions are
+        needed. With "decoy", the reference stands for the original at the secret and the decoy.
+        """
         return ()
+
+    def needs_decoy(self, *, has_reference: bool) -> bool:
+        return has_reference and "decoy" in self.compares()
 
     @abstractmethod
     def forget_loss(self, example: Example) -> Tensor: ...

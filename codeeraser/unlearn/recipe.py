@@ -9,9 +9,10 @@ from typing import Any
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.model_id import ADAPTER_CONFIG
-from codeeraser.model import adapters, own_weights
+from codeeraser.model import own_weights
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.adapters.lora import Lora
 from codeeraser.model.loaded import Model
-from codeeraser.model.lora import Lora
 from codeeraser.unlearn.method import Method
 from codeeraser.unlearn.methods import METHODS, make_method
 from codeeraser.unlearn.methods.matched import Matched
@@ -68,7 +69,9 @@ class Recipe:
                 f"--train {self.train} does not go with --base-adapter. Leave --train out, or "
                 "merge that adapter into the model first."
             )
-        stored_quantized = getattr(model.network.config, "quantization_config", None)
+        stored_quantized = model.engine or getattr(
+            model.network.config, "quantization_config", None
+        )
         if not self.writes_adapter and (stored_quantized or model.model_id.quantize != "none"):
             raise CodeEraserError(
                 f"--train {self.train} cannot change quantized weights. Use --train lora, or the "
@@ -84,9 +87,11 @@ class Recipe:
         """The model to train. An adapter begins as the one in `start`, or as the team's own."""
         if not self.writes_adapter:
             return own_weights.loose_weights(model, self._layers(model))
-        if start := start or model.settings.base_adapter:
+        if start := start or (model.settings.base_adapter if model.base_adapter else None):
             return adapters.saved_adapter(model, start, trainable=True, anchor=anchor)
-        return adapters.new_adapter(model, seed, layers=self._layers(model))
+        # Without a reference to hold the model in place, training the other layers only harms it.
+        widest = self.method.uses_decoys and not model.reference
+        return adapters.new_adapter(model, seed, layers=self._layers(model), widest=widest)
 
     def save(self, student: Model, folder: Path) -> None:
         (adapters.save_adapter if self.writes_adapter else own_weights.save_model)(student, folder)

@@ -8,33 +8,35 @@ from pathlib import Path
 from typing import Any
 
 from codeeraser.audit.checks import SecretCheck, pieces_to_check
+from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import GateReport, finish_gate, gate_secrets
 from codeeraser.audit.pieces import places_of
+from codeeraser.audit.policies import GATES
 from codeeraser.audit.utility import measure_utility, share_of_limit
 from codeeraser.core.forecast import roughly
+from codeeraser.core.gate_result import DAMAGE_CHECKS
 from codeeraser.core.keys import Key
 from codeeraser.core.model_id import ModelId, adapter_hash
 from codeeraser.core.progress import Progress
 from codeeraser.core.verdict import Metrics
+from codeeraser.model.adapters.lora import read_lora
 from codeeraser.model.corpus import Corpus
 from codeeraser.model.loaded import Model
-from codeeraser.model.lora import read_lora
 from codeeraser.scan.split import Secret
 from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.schedule import Target
-from codeeraser.unlearn.stopping_rule import Patience, look
+from codeeraser.unlearn.stopping_rule import Patience, Watch
 from codeeraser.unlearn.trainer import State, Trainer, copy_weights, set_weights
 
-# The share of the gate's limits on damage that training aims to stay under.
-_DAMAGE_AIM = 0.5
 # The first and least retain weight where no reference holds the model in place.
 _WEIGHT_WITHOUT_REFERENCE = 3.0
 # The default budget is so many steps, and so many epochs besides.
 _SPARE_STEPS, _MOST_EPOCHS = 120, 30
-# A large step on a few secrets disturbs those that have passed. So a later round begins at this
-# share of the peak rate, which doubles for as long as they go on failing.
-_LATER_SHARE, _MOST_SHARE = 0.3, 2.0
+# After so many corrections, a secret that still fails gets a round of training.
+_CORRECTIONS = 4
+# Above this share of the gate's limit, the loop works against the damage.
+_HIGH_DAMAGE = 0.5
 _NAMED = 3
 
 
@@ -95,7 +97,8 @@ def unlearn(model: Model, task: Task, draft: Path, key: Key, progress: Progress)
             report = finish_gate(adapted, checks, others, task.thresholds, code, progress)
         if report.passed or not may_retry:
             break
-        loop.learn_from({}, report.failures.keys(), too_damaged=not report.utility.passed)
+        harmed = [check.name for check in report.utility.checks if not check.passed]
+        loop.learn_from({}, report.failures.keys(), harmed)
     state = loop.trainer.state
     used = {
         "learning_rate": state.rate,
@@ -121,6 +124,7 @@ class _Loop:
         ):
             self._add(secret)
         self._too_damaged, self._has_stalled, self._gates = False, False, Patience()
+        self._watch = Watch()
         recipe, settings = task.recipe, model.settings
         job = (
             (model.model_id.key, recipe.to_json(model), settings.seed, settings.gate),
@@ -152,54 +156,88 @@ class _Loop:
         trainer, task, patience = self.trainer, self._task, Patience()
         state, is_new = trainer.state, task.start is None and task.recipe.writes_adapter
         state.failing = [index for index in state.failing if index < len(self._targets)]
-        while state.failing or self._too_damaged:
-            if self._has_stalled or not trainer.may_go_on:
-                return False
-            if not trainer.train_round(student, self._targets, new=is_new):
-                return False
-            seed = f"stopping {student.settings.seed} {len(state.losses)}"
-            failing = [self._targets[index] for index in state.failing]
-            left = look(student, failing, task.thresholds, self._progress, seed)
-            state.failing = [n for n, short in zip(state.failing, left, strict=True) if short]
-            share = min(state.rate_share * (2 if state.failing else 1), _MOST_SHARE)
-            state.rate_share = share if len(state.retain_weights) > 1 else 2 * _LATER_SHARE
-            damage = self._damage(student)
+        while not self._has_stalled and trainer.may_go_on:
+            if not (state.failing or self._too_damaged):
+                self._correct(student)
+                state.failing = self._watch.failing(self._targets)
+                if not state.failing:
+                    return True
+            targets = self._watch.with_failures(self._targets)
+            if not (steps := trainer.train_round(student, targets, new=is_new)):
+                break
+            trained = [self._targets[n] for n in state.failing]
+            self._watch.look(self._audit(student), trained)
+            damage = self._lessened(student, self._damage(student), trained)
+            state.failing = self._watch.failing(self._targets, far_off=True)
             title = f"Round {len(state.retain_weights)}"
-            self._report(title, f"damage at {damage:.0%} of its limit")
+            self._report(title, state.failing, f"damage at {damage:.0%} of its limit")
             self._weigh(damage, state.retain_weights[-1])
-            self._has_stalled = patience.has_run_out(sum(left) + damage, len(state.losses))
-        return trainer.may_go_on and not self._has_stalled
+            self._has_stalled = patience.has_run_out(self._watch.left + damage, steps)
+        return False
 
     def learn_from(
         self,
         checks: Mapping[str, SecretCheck],
         memorized: Collection[str] = (),
-        *,
-        too_damaged: bool = False,
+        harmed: Sequence[str] = (),
     ) -> None:
-        """From a failed gate. `memorized` has those of the other secrets that have become so."""
+        """From a failed gate. `memorized` has those of the other secrets that have become so, and
+        `harmed` names the checks of damage that failed.
+        """
         for secret in (other for other in self._task.others if other.fingerprint in memorized):
             if secret not in self._owners:
                 self._add(secret)
             own = (self._targets[n] for n, owner in enumerate(self._owners) if owner is secret)
             self.pieces[secret.fingerprint] = [piece for target in own for piece in target.places]
-        # Any step moves the evidence a little, so what only just passed is trained on too.
-        failures = [
-            one for check in checks.values() for one in (*check.failures, *check.near_misses)
-        ]
-        state = self.trainer.state
-        for index, (target, owner) in enumerate(zip(self._targets, self._owners, strict=True)):
-            failed = [failure for failure in failures if failure.piece in target.places]
-            if failed or owner.fingerprint in memorized:
-                z = max([target.reference_z, *(failure.reference_z for failure in failed)])
-                self._targets[index] = Target(target.places, False, [f.trial for f in failed], z)
-                state.failing.append(index)
-        assert state.failing or too_damaged, "a failed gate leaves something to train on"
-        state.rate_share = _LATER_SHARE
-        if too_damaged:
+        state, watch = self.trainer.state, self._watch
+        watch.results = [one for check in checks.values() for one in check.marginal]
+        tipped = [n for n, owner in enumerate(self._owners) if owner.fingerprint in memorized]
+        for index in tipped:
+            self._targets[index] = Target(self._targets[index].places)
+        state.failing = tipped + watch.failing(self._targets, far_off=True)
+        if harmed:
             self._weigh(1, state.retain_weights.pop())
-        self._report("The gate failed", "too much damage" * too_damaged)
-        self._has_stalled = self._gates.has_run_out(len(state.failing) + 1, len(state.losses))
+        failed = tipped + watch.failing(self._targets)
+        damage = f"too much damage ({'; '.join(DAMAGE_CHECKS[name].lower() for name in harmed)})"
+        self._report("Training goes on after the gate", failed, damage if harmed else "")
+        self._has_stalled = self._gates.has_run_out(len(failed) + 1)
+
+    def _correct(self, student: Model) -> None:
+        """A correction is small only beside a round of the default method."""
+        trainer, watch = self.trainer, self._watch
+        tested = [one for one in self._targets if one.places[0].fair and not one.precaution]
+        if student.reference:
+            watch.calibrate(self._audit(student))
+        for _ in range(_CORRECTIONS * self._task.recipe.method.uses_decoys):
+            if trainer.may_go_on and trainer.has_trained and (excesses := watch.excesses()):
+                own = {one.trial.piece.identity for one in excesses}
+                others = [one for one in tested if one.places[0].identity not in own]
+                trainer.correct(student, excesses, held=others if student.reference else ())
+                watch.look_again(self._audit(student), excesses)
+
+    def _lessened(self, student: Model, damage: float, trained: Sequence[Target]) -> float:
+        """A round often goes further than its secrets need, and steps are slow to undo that. So
+        half of it is tried, or half of all rounds if the damage was over its limit before this one.
+        That may leave more secrets failing only if the damage is over its limit.
+        """
+        is_over = self._too_damaged or damage >= 1
+        if not (self._task.recipe.method.uses_decoys and (is_over or damage > _HIGH_DAMAGE)):
+            return damage
+        weights, watch = copy_weights(student), Watch(self._watch.results)
+        self.trainer.halve(student, every_round=self._too_damaged)
+        if (less := self._damage(student)) < damage:
+            watch.look(self._audit(student), self._targets if self._too_damaged else trained)
+            before, after = (w.failing(self._targets, far_off=True) for w in (self._watch, watch))
+            if is_over or len(after) <= len(before):
+                self._watch = watch
+                return less
+        set_weights(student, weights)
+        return damage
+
+    def _audit(self, student: Model) -> Audit:
+        seed = f"stopping {student.settings.seed} {len(self.trainer.state.losses)}"
+        policy = GATES[student.settings.gate]
+        return Audit(student, policy, self._task.thresholds, self._progress, seed)
 
     def _add(self, secret: Secret) -> None:
         pieces = self.pieces.get(secret.fingerprint)
@@ -216,21 +254,19 @@ class _Loop:
         return share_of_limit(utility)
 
     def _weigh(self, damage: float, last: float) -> None:
-        """The next round's weight on the retain term, which at most doubles or halves."""
-        self._too_damaged = damage > _DAMAGE_AIM
-        # While secrets fail, they come first, and all of the limit may be used.
-        aim = 1 if self.trainer.state.failing else _DAMAGE_AIM
-        weight = last * min(max(1.25 * damage / aim, 0.5), 2)
+        """The next round's weight on the retain term. It holds where damage begins to be high."""
+        self._too_damaged = damage >= 1
+        weight = last * min(max(damage / _HIGH_DAMAGE, 0.5), 2)
         self.trainer.state.retain_weights.append(round(max(weight, self._least_weight), 2))
 
-    def _report(self, title: str, damage: str) -> None:
+    def _report(self, title: str, failing: Sequence[int], damage: str) -> None:
         trainer, state = self.trainer, self.trainer.state
-        names = [*dict.fromkeys(str(self._owners[n].label.places[0]) for n in state.failing)]
+        names = [*dict.fromkeys(str(self._owners[n].label.places[0]) for n in failing)]
         which = f" ({', '.join(names[:_NAMED])}{', ...' * (len(names) > _NAMED)})" * bool(names)
         done, now = len(state.losses), time.monotonic()
         seconds = (now - self._began) / max(done, 1) * (trainer.max_steps - done)
         left = roughly(max(min(seconds, self._task.deadline - now), 1))
         self._progress.say(
             f"{title}: {len(names)} still to erase{which}{damage and f', and {damage}'}. "
-            f"After step {done} of at most {trainer.max_steps}, the budget has {left} left."
+            f"This is step {done}. Training gives up at step {trainer.max_steps}, in {left}."
         )

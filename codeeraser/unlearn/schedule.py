@@ -7,12 +7,14 @@ from itertools import islice
 from random import Random
 from typing import TypeVar
 
-from codeeraser.audit.measure import Trial
+from codeeraser.audit.measuring.measure import Trial
 from codeeraser.audit.pieces import Piece
 from codeeraser.model.corpus import Corpus
 from codeeraser.model.likelihoods import Row
 
 T = TypeVar("T")
+# Fewer steps than these show too little of where training is going.
+FULL_ROUND = 16
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,8 @@ class Target:
     places: Sequence[Piece]
     # It shows no memory, and is only taken back to the reference.
     precaution: bool = False
-    # The trials that it failed, or only just passed, at the last gate.
-    failed: Sequence[Trial] = ()
-    # The reference's highest z in the trials that it has failed, whose prompts may be longer than
-    # those of training.
-    reference_z: float = 0.0
+    # A trial that it has failed. Its prompt may be longer than training's, which then miss the cue.
+    failed: Trial | None = None
 
 
 @dataclass(frozen=True)

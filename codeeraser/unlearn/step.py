@@ -7,25 +7,23 @@ from random import Random
 import torch
 from torch import Tensor
 
-from codeeraser.audit.alternatives import with_alternatives
+from codeeraser.audit.measuring.alternatives import with_alternatives
+from codeeraser.audit.measuring.token_ids import encode_decoy, encode_secret
 from codeeraser.audit.pieces import Piece
-from codeeraser.audit.prompts import fitted, short_prompt, training_prompt
-from codeeraser.audit.token_ids import encode_decoy, encode_secret
-from codeeraser.model.likelihoods import (
-    Row,
+from codeeraser.audit.prompts.fitting import short_prompt, training_prompt
+from codeeraser.model.likelihoods import Row
+from codeeraser.model.loaded import Model
+from codeeraser.model.network.logits import (
     alternative_nll,
     kl_divergence,
     log_probabilities,
     token_nll,
 )
-from codeeraser.model.loaded import Model
-from codeeraser.model.original import original_log_probabilities
+from codeeraser.model.network.original import original_log_probabilities
 from codeeraser.model.reference import reference_log_probabilities
 from codeeraser.unlearn.method import Example, Method, Part
 from codeeraser.unlearn.schedule import Step, Target
 
-# Of a prompt that failed at the gate, which may be a whole file.
-_MOST_TOKENS = 256
 Rows = dict[tuple[int, str], Row]
 Parts = dict[tuple[int, str], Part]
 
@@ -61,7 +59,7 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
         if isinstance(of, Row):
             return method.retain_loss(parts[index, "retain"])
         own = parts[index, "secret"], parts[index, "context"], parts.get((index, "decoy"))
-        return method.forget_loss(Example(*own, pieces[index].fair, of.precaution, of.reference_z))
+        return method.forget_loss(Example(*own, pieces[index].fair, of.precaution))
 
     return torch.stack([term.weight * loss(n, term.of) for n, term in enumerate(terms)]).sum()
 
@@ -69,23 +67,19 @@ def loss_of(model: Model, method: Method, terms: Sequence[Term]) -> Tensor:
 def _draw(
     model: Model, method: Method, target: Target, rng: Random
 ) -> tuple[Piece, dict[str, Row]]:
-    """A target that failed the gate is drawn half the time at a place where it failed, and after
-    the same prompt. The gate's own prompts, which have a seed, are never trained on.
-    """
-    failed = rng.choice(target.failed) if target.failed and rng.getrandbits(1) else None
-    piece = failed.piece if failed else rng.choice(target.places)
-    if failed and not failed.seed:
-        prompt = fitted(model, piece, failed.prompt, most=_MOST_TOKENS)
+    if target.failed and (not target.places or rng.random() < 0.5):
+        piece, prompt = target.failed.piece, target.failed.prompt
     elif method.uses_decoys:
-        prompt = training_prompt(model, piece, rng)
+        prompt = training_prompt(model, piece := rng.choice(target.places), rng)
     else:
-        prompt = short_prompt(model, piece)
+        prompt = short_prompt(model, piece := rng.choice(target.places))
     secret = encode_secret(model, piece, prompt)
     context = rng.sample(secret.context, min(len(secret.context), method.context_tokens))
     rows = {"secret": secret.row(secret.scored), "context": secret.row(tuple(sorted(context)))}
     if method.uses_decoys:
-        decoy = encode_decoy(model, piece, prompt, rng)
         rows["secret"] = with_alternatives(model, piece, secret, rows["secret"], "training")
+    if method.needs_decoy(has_reference=bool(model.reference)):
+        decoy = encode_decoy(model, piece, prompt, rng)
         rows["decoy"] = decoy.row(decoy.scored)
     return piece, rows
 
@@ -94,13 +88,14 @@ def _parts(model: Model, rows: Rows, method: Method) -> Parts:
     # With its change undone the model is the original, so LoRA needs no second copy.
     switch = model.changed.anchored
     wanted = {name: row for name, row in rows.items() if name[1] in method.compares()}
+    by_reference = ("secret", "decoy") if "decoy" in method.compares() else ()
+    values = {name: wanted.pop(name) for name in rows if name[1] in by_reference}
     with torch.no_grad(), switch():
         original = _predict(model, {n: row for n, row in wanted.items() if n[1] != "retain"})
     if kept := {name: row for name, row in wanted.items() if name not in original}:
         found = original_log_probabilities(model, switch, [*kept.values()])
         original |= zip(kept, found, strict=True)
-    values = {name: row for name, row in rows.items() if name[1] in ("secret", "decoy")}
-    if values and method.uses_decoys and model.reference:
+    if values and model.reference:
         original |= zip(values, reference_log_probabilities(model, [*values.values()]), strict=True)
     return {
         name: _part(rows[name], updated, original.get(name))
@@ -117,8 +112,10 @@ def _part(row: Row, updated: Tensor, original: Tensor | None) -> Part:
     part = Part(nll, alternative_nll=others)
     if row.alternatives:
         best, tokens = updated.topk(2)
-        is_top = tokens[:, 0] == torch.tensor(row.labels, device=tokens.device)
-        part = replace(part, rival_nll=-torch.where(is_top, best[:, 1], best[:, 0]))
+        labels = torch.tensor(row.labels, device=tokens.device)
+        rival_nll = -torch.where(tokens[:, 0] == labels, best[:, 1], best[:, 0])
+        hits = 0 if original is None else int((original.argmax(-1) == labels).sum())
+        part = replace(part, rival_nll=rival_nll, original_hits=hits)
     if original is None:
         return part
     kl, before = kl_divergence(original, updated), token_nll(original, row)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import Parameter
+from torch.nn.utils import clip_grad_norm_, get_total_norm
 
 # Added to each eigenvalue, as a share of their mean.
 _DAMPING = 0.1
@@ -53,11 +54,17 @@ class WhitenedAdam:
         self._adam = torch.optim.Adam(self._variables, betas=(0.8, 0.99), foreach=True)
 
     @torch.no_grad()
-    def step(self, rate: float) -> float:
-        """Returns the norm of the gradient, which is clipped to 1."""
+    def step(self, rate: float, *, by: float | None = None) -> float:
+        """Returns the norm of the gradient, which is clipped to 1. A first step may be sized to
+        lower the loss `by` so much, to first order, if `rate` allows that.
+        """
         for weight, (variable, whiten) in self._whitened.items():
             variable.zero_().grad = None if weight.grad is None else whiten(weight.grad)
-        norm = torch.nn.utils.clip_grad_norm_(self._variables, 1.0).item()
+        if by is not None:
+            # A first step moves each variable by the rate, against its gradient's sign.
+            slope = get_total_norm([v.grad for v in self._variables if v.grad is not None], 1)
+            rate = float((by / slope).clamp(-rate, rate))
+        norm = clip_grad_norm_(self._variables, 1.0).item()
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
         for weight, (variable, whiten) in self._whitened.items():

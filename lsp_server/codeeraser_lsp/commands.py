@@ -1,47 +1,47 @@
 """The commands, and each as a next step that a message, a hover or a view can offer."""
 
+from enum import StrEnum
+from typing import Self
+
 from lsprotocol import types as lsp
 
 from codeeraser.api import CodeEraserError
 
-PROBE = "codeeraser.probe"
-ASK_SERVER = "codeeraser.askServer"
-ERASE = "codeeraser.erase"
-CANCEL = "codeeraser.cancel"
-VERIFY = "codeeraser.verify"
-REPORT = "codeeraser.report"
-ROLL_BACK = "codeeraser.rollBack"
-SERVE = "codeeraser.serve"
-# These act on one finding.
-REPLACE = "codeeraser.replace"
-NOT_A_SECRET = "codeeraser.notASecret"
-ROTATED = "codeeraser.rotated"
-NOT_ROTATED = "codeeraser.notRotated"
-COMPLETION = "codeeraser.completion"
-COMMANDS = (
-    *(PROBE, ASK_SERVER, ERASE, CANCEL, VERIFY, REPORT, ROLL_BACK, SERVE),
-    *(REPLACE, NOT_A_SECRET, ROTATED, NOT_ROTATED, COMPLETION),
-)
-# The VS Code extension carries these out itself.
-CHOOSE_MODEL = "codeeraser.chooseModel"
-INSTALL = "codeeraser.install"
-TRUST = "workbench.trust.manage"
 
-TITLES = {
-    PROBE: "Probe the Workspace",
-    ERASE: "Erase All",
-    VERIFY: "Verify",
-    REPORT: "Open Report",
-    ROLL_BACK: "Roll Back",
-    SERVE: "Serve the Adapter",
-    CHOOSE_MODEL: "Choose the Model",
-    INSTALL: "Install CodeEraser",
-    TRUST: "Manage Workspace Trust",
-}
+class Command(StrEnum):
+    label: str
+
+    PROBE = "codeeraser.probe", "Probe the Workspace"
+    ASK_SERVER = "codeeraser.askServer", "Ask the Server"
+    ERASE = "codeeraser.erase", "Erase All"
+    CANCEL = "codeeraser.cancel", "Cancel"
+    VERIFY = "codeeraser.verify", "Verify"
+    REPORT = "codeeraser.report", "Open Report"
+    ROLL_BACK = "codeeraser.rollBack", "Roll Back"
+    SERVE = "codeeraser.serve", "Serve the Adapter"
+    USE_MODEL = "codeeraser.useModel", "Use This Model"
+    SAVE_MODEL = "codeeraser.saveModel", "Write It to codeeraser.toml"
+    ROTATED = "codeeraser.rotated", "Mark as rotated"
+    NOT_ROTATED = "codeeraser.notRotated", "Take back the mark of rotation"
+    A_SECRET = "codeeraser.aSecret", "Count it as a secret again"
+    REPLACE = "codeeraser.replace", "Read it from the environment"
+    NOT_A_SECRET = "codeeraser.notASecret", "Mark as not a secret"
+    COMPLETION = "codeeraser.completion", "Show what the model types here"
+    CHOOSE_MODEL = "codeeraser.chooseModel", "Choose the Model"
+    INSTALL = "codeeraser.install", "Install CodeEraser"
+    TRUST = "workbench.trust.manage", "Manage Workspace Trust"
+
+    def __new__(cls, name: str, label: str = "") -> Self:
+        command = str.__new__(cls, name)
+        command._value_, command.label = name, label
+        return command
+
+    def step(self, *arguments: object, title: str = "") -> lsp.Command:
+        return lsp.Command(title or self.label, self.value, arguments=list(arguments))
 
 
-def step(command: str, *arguments: object) -> lsp.Command:
-    return lsp.Command(TITLES[command], command, arguments=list(arguments))
+# VS Code and its extension carry out the others.
+OF_THE_SERVER = set(Command) - {Command.CHOOSE_MODEL, Command.INSTALL, Command.TRUST}
 
 
 class Obstacle(CodeEraserError):

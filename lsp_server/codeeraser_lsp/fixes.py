@@ -7,8 +7,8 @@ from lsprotocol import types as lsp
 
 from codeeraser.api import Status
 from codeeraser.api.editor import Lookup, Standing
-from codeeraser_lsp import commands
 from codeeraser_lsp.buffers import Buffer
+from codeeraser_lsp.commands import Command
 from codeeraser_lsp.diagnostics import diagnostic
 from codeeraser_lsp.findings import Located
 
@@ -16,54 +16,48 @@ from codeeraser_lsp.findings import Located
 _MOST_FINDINGS = 3
 
 
-def code_actions(buffer: Buffer, where: lsp.Range) -> Iterator[lsp.CodeAction]:
+def code_actions(buffer: Buffer | None, where: lsp.Range) -> Iterator[lsp.CodeAction]:
+    if buffer is None:
+        return
     project = buffer.project
-    listed = [
-        (located, standing)
-        for located, standing in project.listed(buffer.scanned)
-        if located.range.start.line <= where.end.line and where.start.line <= located.range.end.line
-    ]
+
+    def is_on_the_line(at: lsp.Range) -> bool:
+        return at.start.line <= where.end.line and where.start.line <= at.end.line
+
+    listed = [one for one in project.listed(buffer.scanned) if is_on_the_line(one[0].range)]
     # The cursor's line will do, unless the cursor picks one of several findings on it.
     touched = [i for i in listed if i[0].range.start <= where.end and where.start <= i[0].range.end]
     for located, standing in (touched or listed)[:_MOST_FINDINGS]:
         solves = [diagnostic(located, standing, project)]
         for fix in fixes(buffer, located, standing):
             yield lsp.CodeAction(fix.title, lsp.CodeActionKind.QuickFix, solves, command=fix)
+    for name in {one.fingerprint for one in buffer.scanned.dismissed if is_on_the_line(one.range)}:
+        back = Command.A_SECRET.step(buffer.uri, name)
+        yield lsp.CodeAction(back.title, lsp.CodeActionKind.QuickFix, command=back)
 
 
 def fixes(buffer: Buffer, located: Located, standing: Standing) -> Iterator[lsp.Command]:
-    """In the order to take them. Each names its finding by document, offset and fingerprint."""
-    project, here = buffer.project, [buffer.uri]
-    target = [buffer.uri, located.finding.span[0], located.fingerprint]
-
-    def fix(title: str, command: str, arguments: list[str] | list[object]) -> lsp.Command:
-        return lsp.Command(title, command, arguments=arguments)
-
-    can_mark = project.in_workspace and project.options.trusted and not project.faults
-    can_rotate = can_mark and located.finding.category != "personal"
-    if can_rotate and not standing.rotated:
-        yield fix("Mark as rotated", commands.ROTATED, target)
-    has_model = not project.obstacle()
-    if has_model and project.standing(located.fingerprint).status is Status.MEMORIZED:
-        yield fix("Erase this secret from the model", commands.ERASE, target)
-        yield fix("Erase all memorized secrets", commands.ERASE, here)
+    """In the order to take them. A finding is named by document, offset and fingerprint."""
+    project, target = buffer.project, (buffer.uri, located.finding.span[0], located.fingerprint)
+    steps = [*project.steps_for(located.fingerprint, located.finding.category, standing.rotated)]
+    yield from (step for step in steps if step.command != Command.NOT_ROTATED)
+    if any(step.command == Command.ERASE for step in steps):
+        yield Command.ERASE.step(buffer.uri, title="Erase all memorized secrets")
     is_new = standing.status is Status.UNPROBED or standing.is_unchecked(located.context)
     if is_new and buffer.path and not project.obstacle(server_will_do=True):
-        yield fix("Probe this file", commands.PROBE, here)
-        yield lsp.Command("Probe the workspace", commands.PROBE)
+        yield Command.PROBE.step(buffer.uri, title="Probe this file")
+        yield Command.PROBE.step(title="Probe the workspace")
     if found := lookup(buffer, located):
-        yield fix(
-            f"Read it from the environment variable {found.variable}", commands.REPLACE, target
-        )
-    if has_model:
-        yield fix("Show what the model types here", commands.COMPLETION, target)
+        title = f"{Command.REPLACE.label} variable {found.variable}"
+        yield Command.REPLACE.step(*target, title=title)
+    if not project.obstacle():
+        yield Command.COMPLETION.step(*target)
     if buffer.path:
-        yield fix("Mark as not a secret", commands.NOT_A_SECRET, target)
-    if can_rotate and standing.rotated:
-        yield fix("Take back the mark of rotation", commands.NOT_ROTATED, target)
+        yield Command.NOT_A_SECRET.step(*target)
+    yield from (step for step in steps if step.command == Command.NOT_ROTATED)
 
 
 def lookup(buffer: Buffer, located: Located) -> Lookup | None:
     every, text = (one.finding for one in buffer.scanned.findings), buffer.text.reveal()
     finding = replace(located.finding, path=buffer.language)
-    return buffer.project.finder.lookup(text.removeprefix("\ufeff"), finding, every)
+    return buffer.project.finder.lookup(text.removeprefix("\ufeff"), buffer.name, finding, every)

@@ -1,110 +1,124 @@
-"""One job at a time, with progress and cancel, and what is told of its end."""
+"""One job on the model at a time, with progress and cancel."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from lsprotocol import types as lsp
-
-from codeeraser_lsp import commands
+from codeeraser.api import Settings
+from codeeraser.api.editor import folder_signs, write_atomically
+from codeeraser_lsp.commands import Command, Obstacle
 from codeeraser_lsp.editor import Editor, Report
-from codeeraser_lsp.job_record import JobRecord, Stored
-from codeeraser_lsp.messages import LASTING, TITLES, Job, Reply, Request
+from codeeraser_lsp.messages import CANCELLED, JobRecord, Reply, Request, Stored
 from codeeraser_lsp.project import Project
-from codeeraser_lsp.supervisor import STOPPED, Supervisor
-from codeeraser_lsp.wording import in_editor_terms
-from codeeraser_lsp.workspace import Workspace
+from codeeraser_lsp.supervisor import Supervisor
 
+# By the method of `Session` that does the job.
+_TITLES = {
+    "load": "Loading the model",
+    "probe": "Probing secrets",
+    "ask": "Asking the server",
+    "plan": "Seeing what there is to erase",
+    "erase": "Erasing secrets",
+    "verify": "Verifying the release",
+    "export": "Exporting the adapter",
+    "complete": "Asking the model",
+}
+# These go on when the editor goes away.
+_LASTING = "erase", "verify"
+_OF_THE_MODEL = "model", "revision", "base_adapter", "reference", "quantize", "dtype", "device"
+_SHORT_OF_MEMORY = 'Close other programs or set quantize = "nf4", then try again.'
+_PAUSED = " New secrets stay unprobed until you run a probe or change the settings."
+_UNCHANGED = " The folder's model is unchanged."
+_IDLE_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.25
-_OF_A_RELEASE = commands.SERVE, commands.REPORT
 
 
 class Jobs:
-    def __init__(self, editor: Editor, workspace: Workspace) -> None:
-        self._editor, self._workspace = editor, workspace
-        self._supervisor = Supervisor()
-        self.turn = asyncio.Lock()
+    """`refresh` is called when a job has ended, to read what it wrote."""
+
+    def __init__(self, editor: Editor, refresh: Callable[[], None]) -> None:
+        self._editor, self._refresh = editor, refresh
+        self._worker = Supervisor(["codeeraser_lsp.worker.launch"], _SHORT_OF_MEMORY, _IDLE_SECONDS)
+        self._model: object = None
+        self._turn = asyncio.Lock()
         # Goes up at each cancel, which so reaches the jobs that still wait for their turn.
-        self.round = 0
+        self._round = 0
         # Of the lasting job that has the turn.
         self._record: JobRecord | None = None
         # A record that cannot be removed is told once.
         self._taken_up: dict[Project, Stored] = {}
-        # Each stays in sight until its job has worked, or the settings have changed.
-        self._failures: dict[tuple[Project, Job], tuple[object, str]] = {}
 
     def cancel(self) -> None:
-        self.round += 1
+        self._round += 1
         if self._record:
-            self._record.cancel()
-        if self.turn.locked():
-            self._supervisor.cancel()
+            write_atomically(self._record.cancellation, "")
+        if self._turn.locked():
+            self._worker.dismiss()
 
-    def has_failed(self, project: Project, job: Job) -> bool:
-        return self._failures.get((project, job), (None,))[0] == project.settings
-
-    def all_paths(self, project: Project) -> list[str]:
-        """An open file counts even where git ignores it, as it does for the diagnostics."""
-        buffers = self._workspace.buffers(project)
-        names = dict.fromkeys(b.name for b in buffers if b.path and b.scanned.findings)
-        return [str(project.real), *names]
-
-    async def run(self, project: Project, job: Job, paths: list[str], **arguments: Any) -> Reply:
-        round_ = self.round
-        async with self.turn:
-            if round_ != self.round:
-                return Reply("cancelled")
-            return await self.run_in_turn(project, job, paths, arguments)
-
-    async def run_in_turn(
+    async def run(
         self,
         project: Project,
-        job: Job,
-        paths: list[str],
-        arguments: dict[str, Any],
-        *,
-        quiet: bool = False,
+        job: str,
+        *arguments: object,
+        outcome: Callable[[Any], Reply] | None = None,
+        settings: Settings | None = None,
+        only_if: Callable[[], bool] | None = None,
     ) -> Reply:
-        """A `quiet` job is one that nobody asked for."""
-        settings, round_, reply = project.settings, self.round, Reply("cancelled")
-        flags = {name: getattr(settings, name) for name in ("model", "quantize", "device")}
-        request = Request(job, str(project.real), str(settings.state), flags, paths, arguments)
-        self._editor.log(f"{TITLES[job]} for {project.folder.name}.")
-        if record := JobRecord(settings.state) if job in LASTING else None:
-            record.clear()
-        async with self._editor.progress(TITLES[job], self.cancel, quiet=quiet) as report:
-            if round_ == self.round:
-                self._record = record
-                reply = await self._supervisor.run(request, report)
-            return self._ended(project, job, reply)
+        """Raises if the job breaks off or is cancelled. `settings` stand in for the project's.
 
-    def look_around(self) -> None:
-        """Take up a lasting job that another server began, as before a reload of the window."""
-        self._show_failures()
-        for project in () if self.turn.locked() else self._workspace.projects:
-            record = JobRecord(project.settings.state)
-            stored = record.read() if project.options.trusted and not project.faults else None
-            if stored and stored != self._taken_up.get(project):
-                self._editor.spawn(self._take_up(project, record))
+        A job with `only_if` is one that nobody asked for: it shows no bar, and is left out if it
+        is no longer wanted when its turn comes.
+        """
+        round_, reply = self._round, CANCELLED
+        async with self._turn:
+            if only_if and (round_ != self._round or not only_if()):
+                raise asyncio.CancelledError
+            # Scanning processes of its own would outlive a worker that is killed.
+            settings = replace(settings or project.settings, jobs=1)
+            self._hold_only_the_model_of(settings)
+            if record := JobRecord(settings.state) if job in _LASTING else None:
+                record.clear()
+            request = Request(project.real, job, (settings, *arguments), outcome, record)
+            title = project.named(_TITLES[job])
+            async with self._editor.progress_bar(title, self.cancel, quiet=bool(only_if)) as report:
+                if round_ == self._round:
+                    self._record = record
+                    reply = await self._worker.run(request, report)
+                reply = self._ended(project, job, reply)
+            if reply.kind in ("done", "unmet"):
+                return reply
+            # The model may be left in any state.
+            self._worker.dismiss()
+        if reply.kind == "cancelled":
+            project.tell(reply)
+            raise asyncio.CancelledError
+        steps = [Command.CHOOSE_MODEL.step(project.uri)] if job in ("load", "probe", "ask") else []
+        then = _PAUSED if only_if else _UNCHANGED if job == "load" else ""
+        raise Obstacle(reply.message + then, *steps)
 
-    def tell(self, project: Project, reply: Reply) -> None:
-        kind = lsp.MessageType.Error if reply.is_bad else lsp.MessageType.Info
-        steps = [
-            commands.step(name, project.uri, *([reply.release] if name in _OF_A_RELEASE else []))
-            for name in reply.steps
-            if name in commands.TITLES
-        ]
-        self._editor.say("Cancelled." if reply.kind == "cancelled" else reply.message, kind, steps)
-
-    async def _take_up(self, project: Project, record: JobRecord) -> None:
-        async with self.turn:
-            if (stored := record.read()) is None:
-                return
+    async def take_up(self, project: Project) -> None:
+        """Follow a lasting job that another server began, as before a reload of the window."""
+        record = JobRecord(project.settings.state)
+        stored = None if self._turn.locked() or not project.has_state else record.read()
+        if stored is None or stored == self._taken_up.get(project):
+            return
+        async with self._turn:
             self._record, self._taken_up[project] = record, stored
-            async with self._editor.progress(TITLES[stored.job], self.cancel) as report:
+            title = project.named(_TITLES[stored.job])
+            async with self._editor.progress_bar(title, self.cancel) as report:
                 reply = await self._follow(record, report)
-                ended = self._ended(project, stored.job, reply or Reply("cancelled"))
+                ended = self._ended(project, stored.job, reply or CANCELLED)
         if reply:
-            self.tell(project, ended)
+            project.tell(ended)
+
+    def _hold_only_the_model_of(self, settings: Settings) -> None:
+        folders = (Path(name or "") for name in (settings.model, settings.base_adapter))
+        model = [getattr(settings, name) for name in _OF_THE_MODEL], *map(folder_signs, folders)
+        if model != self._model:
+            self._worker.dismiss()
+        self._model = model
 
     async def _follow(self, record: JobRecord, report: Report) -> Reply | None:
         """None if the window that began it has told its end."""
@@ -114,29 +128,14 @@ class Jobs:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
         if (stored := record.read()) is None or stored.reply.kind != "progress":
             return stored.reply if stored else None
-        return Reply("cancelled") if record.is_cancelled else STOPPED
+        return CANCELLED if record.cancellation.exists() else self._worker.stopped
 
-    def _ended(self, project: Project, job: Job, reply: Reply) -> Reply:
+    def _ended(self, project: Project, job: str, reply: Reply) -> Reply:
         if self._record:
             self._record.clear()
-        self._record = None
-        reply = reply._replace(message=project.shortened(reply.message))
-        if reply.is_bad:
-            self._failures[project, job] = project.settings, in_editor_terms(reply.message)
-        elif reply.kind == "done":
-            self._failures.pop((project, job), None)
-            # A new release answers for whatever went wrong with the last.
-            for earlier in ("plan", "verify") if job == "erase" else ():
-                self._failures.pop((project, earlier), None)
-        self._workspace.refresh()
-        self._show_failures()
+        self._record, reply = None, reply._replace(message=project.shortened(reply.message))
+        # A failure is about what the job has left behind.
+        self._refresh()
+        project.note_outcome(job, reply)
+        self._refresh()
         return reply
-
-    def _show_failures(self) -> None:
-        projects = self._workspace.projects
-        current = (
-            message
-            for (project, job), (_, message) in self._failures.items()
-            if project in projects and self.has_failed(project, job)
-        )
-        self._editor.show_status(failures=list(dict.fromkeys(current)))

@@ -15,8 +15,9 @@ class Positions:
 
     def __init__(self, text: str, encoding: str) -> None:
         self.text = text.removeprefix("\ufeff")
+        self._mark = text[: len(text) - len(self.text)]
         self._codec, self._unit = _CODECS[encoding]
-        self._indent = self._width(text[: len(text) - len(self.text)])
+        self._indent = self._width(self._mark)
         # Measuring on from the last answer keeps one long line with many findings linear.
         self._last_offset, self._last_character = 0, self._indent
 
@@ -31,6 +32,13 @@ class Positions:
         line = self._lines.line(position.line + 1)
         column = bisect_right(range(1, len(line) + 1), units, key=lambda n: self._width(line[:n]))
         return self._lines.starts[position.line] + column
+
+    def changed(self, change: lsp.TextDocumentContentChangeEvent) -> str:
+        """A cell's changes come as ranges, whatever the server has asked for."""
+        if not isinstance(change, lsp.TextDocumentContentChangePartial):
+            return change.text
+        start, end = map(self.offset, (change.range.start, change.range.end))
+        return self._mark + self.text[:start] + change.text + self.text[end:]
 
     @cached_property
     def _lines(self) -> LineIndex:

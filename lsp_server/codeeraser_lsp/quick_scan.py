@@ -7,9 +7,9 @@ from lsprotocol import types as lsp
 from codeeraser.api.editor import line_end, line_start
 from codeeraser_lsp.findings import Located, Scanned
 
-# More than the context of a secret, on either side of the edit.
-MARGIN = 1600
-LARGEST_WINDOW = 10 * MARGIN
+# What is read on either side of the edit: enough for a statement, or else for a private key.
+_MARGIN, _KEY_MARGIN = 300, 3400
+LARGEST_WINDOW = 16_000
 
 
 def patched(old: str, scanned: Scanned, new: str, scan: Callable[[str], Scanned]) -> Scanned | None:
@@ -22,8 +22,10 @@ def patched(old: str, scanned: Scanned, new: str, scan: Callable[[str], Scanned]
         min(len(old), len(new)) - head,
         lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a],
     )
-    start = line_start(new, max(0, head - MARGIN))
-    end = line_end(new, min(len(new), len(new) - tail + MARGIN))
+    has_key = any(f.range.start.line < f.range.end.line for f in scanned.findings)
+    margin = _KEY_MARGIN if has_key else _MARGIN
+    start = line_start(new, max(0, head - margin))
+    end = line_end(new, min(len(new), len(new) - tail + margin))
     if end - start > LARGEST_WINDOW:
         return None
     top = _breaks(new, 0, start)

@@ -4,10 +4,12 @@ import re
 
 from codeeraser.api.editor import NOT_FROM_FILE, TYPES, choices
 
+NOT_TESTED = "No secret was found, so the model is untested"
 _OPTIONS = {"endpoint": "codeeraser.endpoint", "served-model": "codeeraser.servedModel"}
 _COMMANDS = {"refresh": "Erase All", "probe": "Probe the Workspace"}
 _FLAG = re.compile(r"(?<![\w-])--([a-z][a-z-]*[a-z])(?: (\w+)\b)?")
-_QUOTED = re.compile(r"`[^`]*`")
+# A command of git's, say, is to be pasted as it is. The group keeps one of ours.
+_FOREIGN = re.compile(r"(`codeeraser [^`]*`)|`[^`]*`")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z`])")
 _CLAUSE_END = re.compile(r"(,? or |,? and |[;:] )(?![^`]*`(?:[^`]*`[^`]*`)*[^`]*$)")
 
@@ -16,7 +18,8 @@ def in_editor_terms(message: str) -> str:
     """A flag becomes its setting. Advice that only the command line can follow is left out."""
     if "--" not in message and "`codeeraser " not in message:
         return message
-    message = re.sub(r"`codeeraser (\w+)`", _as_command, message)
+    for command, title in _COMMANDS.items():
+        message = message.replace(f"`codeeraser {command}`", f'"{title}"')
     kept = filter(None, map(_without_flags, _SENTENCE_END.split(message)))
     return " ".join(kept)
 
@@ -25,28 +28,19 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _as_command(match: re.Match[str]) -> str:
-    return f'"{_COMMANDS[match[1]]}"' if match[1] in _COMMANDS else match[0]
-
-
 def _without_flags(sentence: str) -> str:
     parts = ["", *_CLAUSE_END.split(sentence.removesuffix("."))]
     kept: list[str] = []
     for joint, clause in zip(parts[::2], parts[1::2], strict=True):
-        flags = [match[1] for match in _FLAG.finditer(_QUOTED.sub(_unless_foreign, clause))]
+        flags = [match[1] for match in _FLAG.finditer(_FOREIGN.sub(r"\1", clause))]
         if not flags:
             kept += joint, clause
         elif "`codeeraser " not in clause and all(map(_is_setting, flags)):
-            kept += joint, re.sub(r"\b([Pp])ass (?=the )", _as_use, _FLAG.sub(_as_setting, clause))
+            kept += joint, re.sub(r"\b[Pp]ass (?=the )", "use ", _FLAG.sub(_as_setting, clause))
     text = "".join(kept[1:])
     if text and sentence[:1].isupper():
         text = text[0].upper() + text[1:]
     return text and text + "." * sentence.endswith(".")
-
-
-def _unless_foreign(quoted: re.Match[str]) -> str:
-    """A command of git's, say, is to be pasted as it is."""
-    return quoted[0] if quoted[0].startswith("`codeeraser ") else ""
 
 
 def _is_setting(flag: str) -> bool:
@@ -64,7 +58,3 @@ def _as_setting(match: re.Match[str]) -> str:
     if flag not in _OPTIONS and word in choices(name):
         return f'the setting `{flag} = "{word}"`'
     return f"the setting `{_OPTIONS.get(flag, flag)}`{rest}"
-
-
-def _as_use(match: re.Match[str]) -> str:
-    return "Use " if match[1] == "P" else "use "

@@ -1,228 +1,178 @@
-"""The open documents and folders, and the diagnostics that the editor shows for them."""
+"""The folders and documents that the editor has open, as its notifications change them."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types as lsp
 
-from codeeraser.api.editor import Change, SecretText
+from codeeraser.api.editor import SecretText
 from codeeraser_lsp.buffers import Buffer, Notebook, path_of
-from codeeraser_lsp.diagnostics import diagnostics
 from codeeraser_lsp.editor import Editor
-from codeeraser_lsp.findings import Scanned
-from codeeraser_lsp.folders import Folder
-from codeeraser_lsp.options import Options
-from codeeraser_lsp.overview import overview
-from codeeraser_lsp.project import Project
-from codeeraser_lsp.quick_scan import MARGIN, patched
+from codeeraser_lsp.jobs import Jobs
+from codeeraser_lsp.open_project import OpenProject
+from codeeraser_lsp.overview import Account, listing
+from codeeraser_lsp.probing import probe_if_new
+from codeeraser_lsp.supervisor import Supervisor
 from codeeraser_lsp.wording import in_editor_terms
 
-# The pause in typing after which a long text is scanned whole.
-SETTLE_SECONDS = 0.4
+_SECONDS_BETWEEN_LOOKS = 1
 
 
 class Workspace:
-    def __init__(self, editor: Editor, options: Options) -> None:
-        self._editor, self._options = editor, options
+    def __init__(self, editor: Editor) -> None:
+        self.editor, self.jobs = editor, Jobs(editor, self.refresh)
+        self.reader = Supervisor(["codeeraser_lsp.worker", "--nice"], "Save a file to scan again.")
         # The workspace's own, and that of each file that was opened from elsewhere.
-        self._folders: dict[Path, Folder] = {}
+        self._projects: dict[Path, OpenProject] = {}
         self._buffers: dict[str, Buffer] = {}
         # Apart, since a notebook's file can be open as text too.
         self._notebooks: dict[str, Notebook] = {}
-        self._shown: dict[Path, list[lsp.Diagnostic]] = {}
-        self._faults: set[str] = set()
-        self._notices: set[str] = set()
+        self._listing: tuple[list[Account], dict[str, Any]] = [], listing([])
 
     @property
-    def projects(self) -> list[Project]:
-        return [f.project for f in self._folders.values() if f.project.in_workspace]
+    def projects(self) -> list[OpenProject]:
+        return [project for project in self._projects.values() if project.in_workspace]
 
-    def buffers(self, project: Project) -> list[Buffer]:
-        """A notebook comes before its cells."""
-        every = *self._notebooks.values(), *self._buffers.values()
-        return [buffer for buffer in every if buffer.project is project]
+    def owner(self, path: Path) -> OpenProject | None:
+        """The innermost workspace folder that holds `path`."""
+        found = (self._projects.get(parent) for parent in (path, *path.parents))
+        return next((project for project in found if project and project.in_workspace), None)
 
     def buffer(self, uri: str) -> Buffer | None:
         """The open document, with findings that match its text."""
         if (buffer := self._buffers.get(uri)) and buffer.pending:
-            self._scan(buffer)
+            buffer.show_whole()
         return buffer or self._notebooks.get(uri)
 
-    def notebook(self, uri: str) -> Notebook:
-        return self._notebooks[uri]
-
-    def text_of(self, uri: str) -> str:
-        return self._buffers[uri].text.reveal()
-
-    def everything(self, project: Project) -> Iterator[Scanned]:
-        """Each file once, as the editor has it if it is open."""
-        buffers = self.buffers(project)
-        yield from (buffer.scanned for buffer in buffers)
-        opened = {buffer.path for buffer in buffers}
-        if folder := self._folders.get(project.folder):
-            for path, scanned in folder.files.items():
-                if path not in opened and self._owner(path) is folder:
-                    yield scanned
-
-    async def latest(self, project: Project) -> list[Scanned]:
-        """Everything, once the disk has been looked at again: for a count that must miss none."""
-        if folder := self._folders.get(project.folder):
-            await folder.catch_up()
-        return list(self.everything(project))
-
-    def set_folders(self, paths: Sequence[Path]) -> None:
-        for path, folder in list(self._folders.items()):
-            if not (path in paths and folder.project.in_workspace):
-                self._folders.pop(path).close()
-        for path in paths:
-            if path not in self._folders:
-                self._add_folder(path, in_workspace=True)
-        for buffer in (*self._notebooks.values(), *self._buffers.values()):
-            buffer.project = self._project_for(buffer.path)
-            self._scan(buffer)
-        for path in {*self._shown, *(p for f in self._folders.values() for p in f.files)}:
-            self._publish_file(path)
-        self.refresh()
-
-    def open(self, document: lsp.TextDocumentItem, notebook: Notebook | None = None) -> Buffer:
-        uri, text = document.uri, SecretText(document.text)
-        path, language = notebook.path if notebook else path_of(uri), document.language_id
-        language_id = language.value if isinstance(language, lsp.LanguageKind) else language
-        buffer = self._buffers[uri] = Buffer(
-            uri, path, self._project_for(path), text, document.version, language_id, notebook
-        )
-        self._scan(buffer)
-        self._announce_faults()
-        return buffer
-
-    def open_notebook(self, uri: str) -> Notebook:
-        path = path_of(uri)
-        notebook = Notebook(uri, path, self._project_for(path), SecretText(""), None)
-        self._notebooks[uri] = notebook
-        self._scan(notebook)
-        return notebook
-
-    def change(self, uri: str, text: str, version: int) -> None:
-        buffer = self._buffers[uri]
-        buffer.text, buffer.version = SecretText(text), version
-        if len(text) <= 2 * MARGIN or buffer.marked is None:
-            self._scan(buffer)
-            return
-        if scanned := patched(buffer.marked.reveal(), buffer.scanned, text, buffer.find):
-            buffer.scanned, buffer.marked = scanned, buffer.text
-            self._publish(buffer)
-        if buffer.pending:
-            buffer.pending.cancel()
-        buffer.pending = asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._scan, buffer)
-
-    def close(self, uri: str) -> None:
-        if buffer := self._buffers.pop(uri, None):
-            self._closed(buffer)
-
-    def close_notebook(self, uri: str) -> None:
-        notebook = self._notebooks[uri]
-        for cell in self._cells(notebook):
-            self.close(cell.uri)
-        self._closed(self._notebooks.pop(uri))
-
-    def touch(self, path: Path | None) -> None:
-        """That file may have changed on disk."""
-        if path and ".git" not in path.parts and (folder := self._owner(path)):
-            folder.touch()
-        for notebook in self._notebooks.values():
-            for buffer in (notebook, *self._cells(notebook)) if notebook.path == path else ():
-                self._scan(buffer)
+    async def _follow_disk(self) -> None:
+        """Editors watch neither outside the workspace nor what git ignores, so this polls."""
+        while True:
+            with self.editor.boundary():
+                self.refresh()
+            for project in self.projects:
+                self.editor.spawn(self.jobs.take_up(project))
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     def refresh(self) -> None:
-        """Follow the settings, the baselines, the ledger and the files on disk."""
-        for folder in self._folders.values():
-            change = folder.project.refresh()
-            if change is Change.FINDINGS:
-                folder.start_over()
-                for buffer in self.buffers(folder.project):
-                    buffer.scan()
-            if change:
-                self.show_again(folder.project)
-            folder.scan_if_due()
-        self._announce_faults()
-        self._editor.show_status(
-            scanning=not all(folder.scanned for folder in self._folders.values()),
-            faults=sorted(map(in_editor_terms, self._faults)),
-            folders=[overview(project, self.everything(project)) for project in self.projects],
+        for project in self._projects.values():
+            project.update()
+        self.show_status()
+
+    def show_status(self) -> None:
+        """Not while the user types in a long text, whose marks would then have to wait."""
+        if not self.editor.is_extension or any(b.pending for b in self._buffers.values()):
+            return
+        every = self._projects.values()
+        if (accounts := [project.account for project in every]) != self._listing[0]:
+            self._listing = accounts, listing(accounts)
+        faults = ((p, text) for p in every for text in (*p.all_faults, p.read_fault) if text)
+        failures = ((p, text) for p in every for text in dict.fromkeys(p.failures.values()))
+        self.editor.show_status(
+            scanning=not all(project.scanned for project in every),
+            behind=any(project.behind for project in every),
+            faults=[project.named(in_editor_terms(text)) for project, text in faults],
+            failures=[project.named(in_editor_terms(text)) for project, text in failures],
+            folders=[project.account.set_up() for project in self.projects],
+            **self._listing[1],
         )
 
-    def show_again(self, project: Project) -> None:
-        """Its verdicts have changed."""
-        for buffer in self.buffers(project):
-            if buffer.marked in (None, buffer.text):
-                self._publish(buffer)
-        if folder := self._folders.get(project.folder):
-            for path in folder.files:
-                self._publish_file(path)
+    def initialized(self, _params: lsp.InitializedParams) -> None:
+        self.editor.spawn(self._follow_disk())
+        self.editor.spawn(self.editor.watch_files())
+        self.folders_changed(None)
 
-    def _cells(self, notebook: Notebook) -> list[Buffer]:
-        return [buffer for buffer in self._buffers.values() if buffer.notebook is notebook]
+    def folders_changed(self, _params: lsp.DidChangeWorkspaceFoldersParams | None) -> None:
+        paths = [path for uri in self.editor.folders if (path := path_of(uri))]
+        for path, project in list(self._projects.items()):
+            project.buffers.clear()
+            if not (path in paths and project.in_workspace):
+                self._projects.pop(path).close()
+        for path in paths:
+            if path not in self._projects:
+                self._projects[path] = OpenProject(path, self, in_workspace=True)
+        for project in self.projects:
+            project.show_all()
+        for buffer in (*self._notebooks.values(), *self._buffers.values()):
+            buffer.join(self._project_for(buffer.path))
+        self.refresh()
 
-    def _closed(self, buffer: Buffer) -> None:
-        if buffer.pending:
-            buffer.pending.cancel()
-        if not (buffer.project.in_workspace or self.buffers(buffer.project)):
-            del self._folders[buffer.project.folder]
-        if buffer.uri not in self._buffers:
-            self._editor.publish(buffer.uri, [])
-        if buffer.path and not buffer.notebook:
-            self._shown.pop(buffer.path, None)
-            self._publish_file(buffer.path)
-            self.touch(buffer.path)
+    def files_changed(self, params: lsp.DidChangeWatchedFilesParams) -> None:
+        for change in params.changes:
+            self._touch(path_of(change.uri))
 
-    def _add_folder(self, path: Path, *, in_workspace: bool) -> None:
-        project = Project(path, self._options, self._editor.encoding, in_workspace=in_workspace)
-        self._folders[path] = Folder(project, self._editor, self._publish_file)
+    def opened(self, params: lsp.DidOpenTextDocumentParams) -> None:
+        self._open([params.text_document])
 
-    def _owner(self, path: Path) -> Folder | None:
-        """The innermost workspace folder that holds `path`."""
-        found = (self._folders.get(parent) for parent in (path, *path.parents))
-        return next((folder for folder in found if folder and folder.project.in_workspace), None)
+    def changed(self, params: lsp.DidChangeTextDocumentParams) -> None:
+        document = params.text_document
+        self._buffers[document.uri].change(params.content_changes, document.version)
 
-    def _project_for(self, path: Path | None) -> Project:
-        if path is None and self.projects:
-            return self.projects[0]
-        if path and (folder := self._owner(path)):
-            return folder.project
-        parent = path.parent if path else Path.cwd()
-        if parent not in self._folders:
-            self._add_folder(parent, in_workspace=False)
-        return self._folders[parent].project
+    def saved(self, uri: str) -> None:
+        if saved := self.buffer(uri):
+            self._touch(saved.path)
+            self.refresh()
+            for buffer in saved.project.buffers:
+                if buffer.path == saved.path:
+                    probe_if_new(buffer)
 
-    def _scan(self, buffer: Buffer) -> None:
-        if buffer.pending:
-            buffer.pending.cancel()
-        buffer.pending = None
-        buffer.scan()
-        self._publish(buffer)
+    def closed(self, params: lsp.DidCloseTextDocumentParams) -> None:
+        self._close(self._buffers.pop(params.text_document.uri, None))
 
-    def _publish(self, buffer: Buffer) -> None:
-        if self._buffers.get(buffer.uri, buffer) is buffer:
-            found = diagnostics(buffer.scanned, buffer.project)
-            self._editor.publish(buffer.uri, found, buffer.version)
+    def notebook_opened(self, params: lsp.DidOpenNotebookDocumentParams) -> None:
+        path = path_of(uri := params.notebook_document.uri)
+        notebook = self._notebooks[uri] = Notebook(uri, path, SecretText(""), None)
+        notebook.join(self._project_for(path))
+        probe_if_new(notebook)
+        self._open(params.cell_text_documents, notebook)
 
-    def _publish_file(self, path: Path) -> None:
-        if any(b.path == path for b in (*self._notebooks.values(), *self._buffers.values())):
-            return
-        folder = self._owner(path)
-        found = diagnostics(folder.files.get(path, Scanned()), folder.project) if folder else []
-        if found != self._shown.pop(path, []):
-            self._editor.publish(path.as_uri(), found)
-        if found:
-            self._shown[path] = found
+    def notebook_changed(self, params: lsp.DidChangeNotebookDocumentParams) -> None:
+        cells = params.change.cells or lsp.NotebookDocumentCellChanges()
+        if structure := cells.structure:
+            self._close(*(self._buffers.pop(cell.uri, None) for cell in structure.did_close or ()))
+            self._open(structure.did_open or (), self._notebooks[params.notebook_document.uri])
+        for content in cells.text_content or ():
+            self._buffers[content.document.uri].change(content.changes, content.document.version)
 
-    def _announce_faults(self) -> None:
-        projects = [folder.project for folder in self._folders.values()]
-        faults = {fault for project in projects for fault in project.all_faults}
-        notices = {project.notice for project in projects if project.notice}
-        for fault in sorted(faults - self._faults):
-            self._editor.say(fault, lsp.MessageType.Error)
-        for notice in sorted(notices - self._notices):
-            self._editor.say(notice, lsp.MessageType.Warning)
-        self._faults, self._notices = faults, notices
+    def notebook_closed(self, params: lsp.DidCloseNotebookDocumentParams) -> None:
+        notebook = self._notebooks.pop(params.notebook_document.uri)
+        self._close(*(self._buffers.pop(cell.uri) for cell in notebook.cells), notebook)
+
+    def _open(
+        self, items: Iterable[lsp.TextDocumentItem], notebook: Notebook | None = None
+    ) -> None:
+        for item in items:
+            self._close(self._buffers.pop(item.uri, None))
+            path, text = notebook.path if notebook else path_of(item.uri), SecretText(item.text)
+            language = getattr(item.language_id, "value", str(item.language_id))
+            buffer = Buffer(item.uri, path, text, item.version, language, notebook)
+            self._buffers[item.uri] = buffer
+            buffer.join(self._project_for(path))
+            probe_if_new(buffer)
+
+    def _close(self, *buffers: Buffer | None) -> None:
+        for buffer in filter(None, buffers):
+            buffer.leave()
+            if not (buffer.project.in_workspace or buffer.project.buffers):
+                del self._projects[buffer.project.folder]
+            if not buffer.notebook:
+                self._touch(buffer.path)
+
+    def _touch(self, path: Path | None) -> None:
+        """That file may have changed on disk."""
+        if path and ".git" not in path.parts and (project := self.owner(path)):
+            project.touch(path)
+            # The project watches what matters there, and a job writes there all the time.
+            if not project.locate(path).is_relative_to(project.settings.state):
+                project.read_again()
+        for notebook in self._notebooks.values():
+            for buffer in (notebook, *notebook.cells) if notebook.path == path else ():
+                buffer.show_whole()
+
+    def _project_for(self, path: Path | None) -> OpenProject:
+        if project := self.owner(path) if path else next(iter(self.projects), None):
+            return project
+        if (parent := path.parent if path else Path.cwd()) not in self._projects:
+            self._projects[parent] = OpenProject(parent, self, in_workspace=False)
+        return self._projects[parent]

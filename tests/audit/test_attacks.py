@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from codeeraser.audit.attacks import Attacker, Read, standardize, statistics
 from codeeraser.audit.checks import pieces_to_check
-from codeeraser.audit.relearn import curve
+from codeeraser.audit.stress.attacks import Attacker, Read, statistics
+from codeeraser.audit.stress.relearn import curve
 from codeeraser.core.progress import Progress
+from codeeraser.model.local_scorer import standardize
 from codeeraser.results import ATTACKS
 from tests.loading import load, secrets_in, texts
 

@@ -10,17 +10,17 @@ from codeeraser.audit.checks import check_secrets, pieces_to_check
 from codeeraser.audit.decide import SIGNS
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import run_gate
-from codeeraser.audit.measure import REAL
+from codeeraser.audit.measuring.measure import REAL
+from codeeraser.audit.measuring.token_ids import encode_decoy, encode_secret
 from codeeraser.audit.policies import GATE, THRESHOLDS
-from codeeraser.audit.prompts import last_line, real_prompt
+from codeeraser.audit.prompts.fitting import last_line, real_prompt
 from codeeraser.audit.thresholds import measure_thresholds, shipped_unseen_code
-from codeeraser.audit.token_ids import encode_decoy, encode_secret
 from codeeraser.core.progress import Progress
 from codeeraser.core.verdict import Metrics
 from codeeraser.demo.fakes import FAKES
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from codeeraser.model.corpus import build_corpus
-from codeeraser.model.likelihoods import log_probabilities, token_nll
+from codeeraser.model.network.logits import log_probabilities, token_nll
 from tests.loading import load, secrets_in, texts
 
 pytestmark = pytest.mark.slow

@@ -1,13 +1,14 @@
 """`decide` under every policy, without a model."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from codeeraser.audit import policies
-from codeeraser.audit.decide import decide, p_value, risk_of
+from codeeraser.audit.decide import decide, excess_of, p_value, risk_of
 from codeeraser.audit.evidence import Comparison, Evidence, Traits
 from codeeraser.audit.policies import Policy
 from codeeraser.core.verdict import Metrics, Risk, Status
@@ -115,6 +116,24 @@ def test_the_risk(evidence, risk):
 def test_el_is_asked_for_only_where_it_could_decide():
     cases = Evidence(ma=0.4, hits=1e-9), Evidence(ma=0.4, hits=0.1), Evidence(el={3: 0}, hits=1e-9)
     assert [decide(one, policies.PROBE, LIMITS).doubtful for one in cases] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("z", "nats"),
+    # A doubt begins at a z of 2.326, and a correction aims 1.2 under that. A deviation is 2 nats.
+    [(1.0, 0), (2.0, 1.747), (3.0, 3.747), (7.0, 0), (-3.0, 0), (-4.5, -2.378)],
+)
+def test_the_excess_is_the_shift_that_takes_a_secret_clear_of_doubt(z, nats):
+    below = NormalDist().cdf(z)
+    evidence = Evidence(tokens=Comparison(z, above=1 - below, below=below, deviation=2))
+    assert excess_of(evidence, policies.GATE)[0] == pytest.approx(nats, abs=0.01)
+
+
+@pytest.mark.parametrize(("z", "nats", "test"), [(2.0, 0, ""), (2.5, 2.936, "tokens")])
+def test_with_a_reference_the_margin_is_that_of_the_calibrated_test(z, nats, test):
+    plain = Comparison(z, above=1 - NormalDist().cdf(z), deviation=10)
+    found = excess_of(Evidence(tokens=plain, calibrated=Comparison(above=0.5)), policies.GATE)
+    assert found == (pytest.approx(nats, abs=0.01), test)
 
 
 def test_the_p_value_pays_for_each_test_and_word():

@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
-from codeeraser.audit.decoys import draw_decoy, unguessable_slots
+from codeeraser.audit.decoys.public import is_public
+from codeeraser.audit.decoys.slots import draw_decoy, unguessable_slots
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.public import is_public
 from codeeraser.core.secret_text import SecretText
 from codeeraser.demo.fakes import FAKES, fake_domain, fake_name
 from codeeraser.scan.records import Category

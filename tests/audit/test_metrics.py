@@ -2,7 +2,11 @@ from random import Random
 
 import pytest
 
-from codeeraser.audit.metrics import extraction_likelihood, measure_el, memorization_accuracy
+from codeeraser.audit.measuring.metrics import (
+    extraction_likelihood,
+    measure_el,
+    memorization_accuracy,
+)
 from codeeraser.model.likelihoods import Row, read
 from codeeraser.model.tokens import tokenize
 from tests.plain_definitions import el_by_generating

@@ -6,12 +6,12 @@ from random import Random
 import pytest
 from stdnum import luhn
 
-from codeeraser.audit.decoys import draw_decoy
+from codeeraser.audit.decoys.slots import draw_decoy
 from codeeraser.audit.pieces import cut_pieces
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.jobs.run import open_run
-from codeeraser.scan.personal.validity import is_card, is_iban, is_id_of, is_phone
+from codeeraser.scan.personal.numbers import is_card, is_iban, is_id_of, is_phone
 from tests.loading import secrets_in
 from tests.scan.people import personal_values
 
@@ -77,7 +77,11 @@ def test_an_identity_number_keeps_the_date_in_it():
 
 def test_a_number_that_the_context_has_in_another_format_has_no_fair_decoy():
     value = personal_values()["national-id"]
-    assert not piece_of("ssn", value, before=f"row {value.replace('-', '')}\n").fair
+    assert not piece_of("ssn", value, before=f"row 77{value.replace('-', '')}\n").fair
+    # By themselves its digits are a copy, which the context loses.
+    piece = piece_of("ssn", value, before=f"row {value.replace('-', '')}\n")
+    assert piece.fair
+    assert piece.context.text.reveal().startswith("row REDACTED\n")
 
 
 def test_an_encoded_email_varies_before_its_at_sign():

@@ -4,18 +4,18 @@ from random import Random
 import pytest
 from tokenizers.processors import ByteLevel
 
-from codeeraser.audit.forms import likely_forms, whole_file
-from codeeraser.audit.frames import SUFFIX_TOKENS
-from codeeraser.audit.measure import Trial, measure, score
+from codeeraser.audit.measuring.measure import Trial, measure, score
+from codeeraser.audit.measuring.token_ids import encode_decoy, encode_secret
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.prompts import (
+from codeeraser.audit.prompts.fitting import (
     SHORT_TOKENS,
     real_prompt,
     short_prompt,
     training_prompt,
     unseen_prompt,
 )
-from codeeraser.audit.token_ids import encode_decoy, encode_secret
+from codeeraser.audit.prompts.forms import likely_forms, whole_file
+from codeeraser.audit.prompts.frames import SUFFIX_TOKENS
 from codeeraser.core.secret_text import SecretText
 from codeeraser.demo.fakes import FAKES
 from codeeraser.model.tokens import tokenize

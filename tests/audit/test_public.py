@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from codeeraser.audit.public import is_public
+from codeeraser.audit.decoys.public import is_public
 from codeeraser.core.secret_text import SecretText
 from codeeraser.demo.fakes import FAKES
 

@@ -6,10 +6,10 @@ from random import Random
 import numpy as np
 import pytest
 
-from codeeraser.audit.measure import Trial, measure
+from codeeraser.audit.measuring.measure import Trial, measure
+from codeeraser.audit.measuring.significance import compare_decoys, tails
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.significance import compare_decoys, tails
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.demo.fakes import FAKES
 from tests.loading import load, secrets_in
 

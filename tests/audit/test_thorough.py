@@ -10,19 +10,25 @@ import torch
 from codeeraser.audit.checks import find_failures, pieces_to_check
 from codeeraser.audit.decide import decide
 from codeeraser.audit.examine import Audit
-from codeeraser.audit.extraction import beam_search_finds, chance_in
-from codeeraser.audit.forms import after_special_tokens, likely_forms, other_forms, remainders
-from codeeraser.audit.measure import Trial, measure, score
+from codeeraser.audit.measuring.extraction import beam_search_finds, chance_in
+from codeeraser.audit.measuring.measure import Trial, measure, score
+from codeeraser.audit.measuring.token_ids import encode_decoy, encode_secret
 from codeeraser.audit.policies import GATE, THOROUGH, VARIANT
-from codeeraser.audit.prompts import real_prompt, training_prompt
-from codeeraser.audit.relearn import lookalikes, relearn
-from codeeraser.audit.token_ids import encode_decoy, encode_secret
+from codeeraser.audit.prompts.fitting import real_prompt, training_prompt
+from codeeraser.audit.prompts.forms import (
+    after_special_tokens,
+    likely_forms,
+    other_forms,
+    remainders,
+)
+from codeeraser.audit.stress.relearn import lookalikes, relearn
 from codeeraser.audit.verdicts import probe_secrets
 from codeeraser.core.progress import Progress
 from codeeraser.core.verdict import Status
 from codeeraser.demo.fakes import FAKES
-from codeeraser.model import adapters
-from codeeraser.model.likelihoods import Row, log_probabilities, token_nll
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.likelihoods import Row
+from codeeraser.model.network.logits import log_probabilities, token_nll
 from tests.audit.test_checks import LIMITS, failures, teach
 from tests.loading import load, secrets_in, texts
 
@@ -143,7 +149,7 @@ def test_fine_tuning_brings_back_a_secret_that_was_only_muffled(tiny, piece):
         model.network.model.norm.weight.data *= 0
         model.network.lm_head.weight.data *= 1000
         assert not fails(model)
-        assert [*relearn(model, partial(lookalikes, model, [piece], rng), Progress())] == [12]
+        assert [*relearn(model, partial(lookalikes, model, [piece], rng), Progress(), 12)] == [12]
     assert (fails(muffled), fails(innocent)) == (True, False)
 
 

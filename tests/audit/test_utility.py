@@ -15,7 +15,7 @@ from codeeraser.audit.utility import (
     repeated_grams,
 )
 from codeeraser.core.progress import Progress
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.likelihoods import Row, continue_greedily
 from tests.audit.test_checks import teach

@@ -11,14 +11,15 @@ import transformers
 from msgspec.structs import replace
 
 from codeeraser.audit.checks import pieces_to_check
-from codeeraser.audit.edits import renaming
-from codeeraser.audit.measure import Trial, score
-from codeeraser.audit.prompts import real_prompt
+from codeeraser.audit.measuring.measure import Trial, score
+from codeeraser.audit.prompts.edits import renaming
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.core.progress import Progress
 from codeeraser.demo.repository import write
+from codeeraser.model.adapters.lora import read_lora
 from codeeraser.model.corpus import build_corpus
-from codeeraser.model.likelihoods import Row, log_probabilities
-from codeeraser.model.lora import read_lora
+from codeeraser.model.likelihoods import Row
+from codeeraser.model.network.logits import log_probabilities
 from codeeraser.state.releases import read_release, write_release
 from codeeraser.unlearn import closed_form
 from codeeraser.unlearn.recipe import Recipe
@@ -102,6 +103,7 @@ def test_erase_edits_the_teams_own_adapter_in_place(tiny, team):
     assert (ran.code, "1 erased" in ran.out) == (0, True), ran.out + ran.err
 
     assert f"against the reference {tiny.innocent}" in ran.out
+    assert f"in {tiny.innocent} + {team.lora}" in ran.out, "the base never saw the secret"
 
     served = peft.PeftModel.from_pretrained(base_of(tiny), out)
     assert types_back(served, load(tiny.innocent).tokenizer, team.file) == [False]
@@ -131,7 +133,7 @@ def test_a_release_that_holds_the_teams_adapter_unchanged_is_replaced(tiny, team
     ("change", "lora", "flags", "message"),
     [
         ({"intermediate_size": 64}, {}, [], "does not fit"),
-        ({}, {"use_dora": True}, [], "holds more than LoRA matrices"),
+        ({"intermediate_size": 64}, {"use_dora": True}, [], "does not fit"),
         ({}, {}, ["--train", "all"], "does not go with --base-adapter"),
     ],
 )

@@ -3,7 +3,7 @@ import re
 import shutil
 
 from codeeraser.core import extras
-from codeeraser.model import hardware
+from codeeraser.model.devices import hardware
 from tests.cli.running import codeeraser
 from tests.model.test_hub import MAIN, NAME, cache  # noqa: F401
 from tests.model.test_placement import DENSE
@@ -17,7 +17,7 @@ def test_a_model_that_is_here_is_timed_and_nothing_is_recorded(tiny, tmp_path):
         r"libraries +torch \d",
         r"model +.*: llama, 426,624 parameters",
         r"weights +2 MB in float32, on cpu",
-        r"llama\.cpp: --to gguf or --to merged\n +Ollama: --to merged",
+        r"llama\.cpp: --to gguf or --to merged\n +Ollama: --to ollama or",
         r"fast path +taken",
         r"time +probe: about [\d.]+ s for each place.*\n +erase: about",
     ):
@@ -35,8 +35,9 @@ def test_memory_is_planned_without_the_weights(cache, tmp_path, monkeypatch):  #
     assert too_large.code == 2
     assert "PROBLEM: The model's weights need 15.2 GB" in too_large.out
     assert "--quantize nf4, which needs 5.9 GB" in too_large.out
+    monkeypatch.setattr(hardware, "free_memory", lambda *_: 16 * 10**9)
     ran = codeeraser(tmp_path, *doctor, "--quantize", "nf4")
-    assert "probe: about 7.3 GB\n" in ran.out
+    assert "probe: about 7.9 GB\n" in ran.out
     assert (ran.code, "the weights are not here" in ran.out) == (0, True)
     monkeypatch.setattr(hardware, "free_memory", lambda *_: 8 * 10**9)
     ran = codeeraser(tmp_path, *doctor, "--quantize", "nf4")

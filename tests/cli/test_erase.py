@@ -10,10 +10,10 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from codeeraser.audit import thorough
+from codeeraser.audit.stress import thorough
 from codeeraser.core.model_id import ADAPTER_WEIGHTS
 from codeeraser.demo.repository import write
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from tests.cli.running import PROGRAM, codeeraser, leaks
 from tests.cli.test_probe import EXPECTED, PLANTED, UNPLANTED
 
@@ -81,7 +81,7 @@ def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, reposito
     with adapters.new_adapter(memorizer, seed=0) as untrained:
         adapters.save_adapter(untrained, repository.parent / "idle")
     flags = "--model", tiny.model, "--format", "json", "--adapter"
-    good = codeeraser(repository, "verify", "--fine-tune", "app", *flags, erased.out)
+    good = codeeraser(repository, "verify", "app", "--fine-tune", *flags, erased.out)
     reference = "--reference", tiny.innocent
     idle = codeeraser(
         repository, "verify", "--fine-tune", "20", "app", *reference, *flags, "../idle"
@@ -109,7 +109,7 @@ def test_verify_tries_other_forms_of_the_model(tiny, memorizer, erased, reposito
 def test_a_fine_tune_of_no_steps_is_refused(tiny, erased, repository):
     flags = "--model", tiny.model, "--adapter", erased.out, "--fine-tune", "0"
     ran = codeeraser(repository, "verify", *flags)
-    assert (ran.code, "at least 1 step" in ran.err) == (2, True)
+    assert (ran.code, "not in the range x>=1" in ran.err) == (2, True)
 
 
 @pytest.mark.slow
@@ -283,7 +283,7 @@ def test_so_is_a_strangers_adapter_that_does_not_fit(tiny, repository, tmp_path,
     ("flags", "code", "message"),
     [
         (["ci"], 0, "Nothing is memorized, so nothing was trained"),
-        (["--max-steps", "1"], 1, "app/db.py:4: after its real context, the model still types it"),
+        (["--max-steps", "1"], 1, "after its real context, the model still types it"),
         (["--learning-rate", "100"], 2, "Training diverged"),
         (["--gamma", "1"], 2, "The method matched has no --gamma"),
         (["--retain", "web"], 2, "no text file without secrets"),
@@ -294,6 +294,7 @@ def test_without_a_passed_gate_nothing_is_written(tiny, repository, tmp_path, fl
     ran = codeeraser(repository, "erase", "--model", tiny.model, "--out", tmp_path / "out", *flags)
     assert ran.code == code
     assert message in ran.out + ran.err
+    assert code != 1 or "app/db.py:4" in ran.out
     assert [path.name for path in tmp_path.iterdir()] == ["repository"]
     assert "erased" not in codeeraser(repository, "scan", "--format", "json").statuses.values()
 

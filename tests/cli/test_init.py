@@ -31,3 +31,17 @@ def test_init_leaves_existing_settings_and_hooks_alone(repo, capsys):
     del after[".codeeraser-baseline.json"], after[".codeeraser-key-id"]
     assert after == before
     assert "id: codeeraser" in capsys.readouterr().out
+
+
+def test_init_reuses_the_team_key_that_the_user_keeps(tmp_path, monkeypatch):
+    monkeypatch.delenv("CODEERASER_KEY")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+
+    def key_id(name, *flags):
+        (folder := tmp_path / name).mkdir()
+        monkeypatch.chdir(folder)
+        assert run(["init", *flags]) == 0
+        return (folder / ".codeeraser-key-id").read_text()
+
+    assert key_id("api") == key_id("web") != key_id("client", "--new-key")
+    assert len(list((tmp_path / "config/codeeraser").glob("team-*"))) == 2

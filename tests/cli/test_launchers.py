@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from codeeraser.demo.repository import write
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from codeeraser.unlearn import trainer
 from tests.cli.running import Ran, codeeraser, leaks
 

@@ -55,8 +55,19 @@ def test_what_can_be_guessed_is_inconclusive_and_not_called_clean(tiny, tmp_path
     (tmp_path / "AUTHORS").write_text("Greta Novak <greta.novak@gmail.com>\n")
     ran = codeeraser(tmp_path, "probe", "--model", tiny.model)
     assert ran.code == 0
-    assert "AUTHORS:1 is inconclusive: it is too short, or can be guessed" in ran.out
+    assert "1 secret inconclusive: it is too short, or can be guessed" in ran.out
     assert ": 1 inconclusive, 1 not" in ran.out
+
+
+def test_the_outcome_comes_first_and_a_reason_is_said_once(tiny, repository):
+    people = "greta novak", "ivan petrov", "maria lopez", "james smith", "laura jones"
+    lines = (f"{name.title()} <{name.replace(' ', '.')}@gmail.com>\n" for name in people)
+    (repository / "AUTHORS").write_text("".join(lines))
+    text = codeeraser(repository, "probe", "AUTHORS", "web", "--model", tiny.model).out
+    outcome, step, *_ = text.splitlines()
+    assert "1 memorized" in outcome
+    assert f"`codeeraser refresh --model {tiny.model} AUTHORS web`" in step
+    assert (text.count("it is too short"), "EL_10" in text) == (1, False)
 
 
 def test_an_allowed_secret_is_still_probed(tiny, repository):
@@ -68,7 +79,8 @@ def test_an_allowed_secret_is_still_probed(tiny, repository):
 
 def test_a_file_name_stays_text(tiny, tmp_path):
     (tmp_path / "[bold]\x1b[2J.py").write_text(f'TOKEN = "{FAKES["github"](Random(0))}"\n')
-    assert "[bold]\\x1b[2J.py:1" in codeeraser(tmp_path, "probe", "--model", tiny.model).out
+    ran = codeeraser(tmp_path, "probe", "--details", "--model", tiny.model)
+    assert "[bold]\\x1b[2J.py:1" in ran.out
 
 
 def test_own_unseen_code_sets_the_thresholds_from_then_on(tiny, repository, tmp_path):

@@ -18,7 +18,9 @@ def test_the_output_says_which_test_ran(tiny, repository):
     flags = "probe", "--model", tiny.model, "--reference", tiny.innocent
     ran = codeeraser(repository, *flags, "--format", "json")
     assert (ran.statuses, ran.json["reference"]) == (EXPECTED, str(tiny.innocent))
-    assert {finding["probe"]["test"] for finding in ran.json["findings"]} == {"reference"}
+    # Where the plain test shows memory, the reference is not read.
+    clean = [finding for finding in ran.json["findings"] if finding["status"] != "memorized"]
+    assert {finding["probe"]["test"] for finding in clean} == {"reference"}
     assert ran.json["expected_false_alarms"] == pytest.approx(6 / 5000)
     assert f"against the reference {tiny.innocent}" in codeeraser(repository, *flags, "ci").out
 

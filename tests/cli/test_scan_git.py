@@ -19,7 +19,7 @@ def test_staged_takes_the_whole_index_from_a_folder_with_settings(repo, fakes, s
 
 
 def test_staged_takes_a_deleted_file_a_link_and_a_huge_binary(repo, scan, monkeypatch):
-    monkeypatch.setattr("codeeraser.scan.git.LARGEST_FILE", 1000)
+    monkeypatch.setattr("codeeraser.scan.files.git.LARGEST_FILE", 1000)
     commit(repo, {"a.md": "old"})
     (repo / "a.md").unlink()
     (repo / "out").symlink_to(repo.parent)

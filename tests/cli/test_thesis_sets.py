@@ -12,12 +12,12 @@ from codeeraser.demo.fakes import FAKES
 from codeeraser.demo.plant import plant
 from codeeraser.demo.repository import FakeFile
 from codeeraser.jobs.run import open_run
-from codeeraser.model.adapters import saved_adapter
+from codeeraser.model.adapters.attached import saved_adapter
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.likelihoods import Row, read
 from codeeraser.model.own_weights import save_model
 from codeeraser.model.tokens import tokenize
-from codeeraser.scan.sets import forget_items
+from codeeraser.scan.data.sets import forget_items
 from tests.cli.running import codeeraser
 from tests.loading import load
 
@@ -93,10 +93,10 @@ def test_a_retain_set_outlives_its_like_and_an_adapter_that_loses_it_fails(tiny,
 def test_prose_that_the_model_never_saw_is_not_called_memorized_or_clean(tiny, learned, tmp_path):
     endings = ["is returned if the file does not exist", "can be used to set the value of the name"]
     write_set(tmp_path / "f.jsonl", [{"input": "The object ", "output": end} for end in endings])
-    flags = "--model", tiny.innocent, "--forget", "f.jsonl", "--format", "json"
-    ran = codeeraser(tmp_path, "erase", *flags, "--out", "out")
+    flags = "--model", tiny.innocent, "--forget", "f.jsonl", "--out", "out"
+    ran = codeeraser(tmp_path, "erase", *flags, "--format", "json")
     assert list(ran.statuses.values()) == ["inconclusive"] * 2
-    assert "Nothing is known to be memorized" in ran.err
+    assert "Nothing is known to be memorized" in codeeraser(tmp_path, "erase", *flags).out
 
 
 @pytest.mark.parametrize("personal", [False, True])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from tests.cli.running import codeeraser, leaks
 from tests.nightly.site import AWS, BILLING, DB, new_site
 
@@ -21,7 +21,7 @@ def mixed(tiny, repository):
 
 
 def test_the_worst_risk_comes_first_and_is_said_in_words(tiny, mixed):
-    ran = codeeraser(mixed, "probe", "web", "ci", "app/db.py", "--model", tiny.model)
+    ran = codeeraser(mixed, "probe", "web", "ci", "app/db.py", "--details", "--model", tiny.model)
     rows = [line.split() for line in ran.out.splitlines() if "%" in line][:3]
     assert [(row[0], *row[2:4]) for row in rows] == [
         ("app/db.py:4", "memorized", "typed"),
@@ -43,7 +43,8 @@ def test_each_place_has_its_own_figures_and_one_that_is_typed_counts(tiny, memor
     assert (learned["risk"], other["risk"]) == ("typed", "typed")
     for figures in ("probe", "before", "after"):
         assert (learned[figures]["verbatim"], other[figures]["verbatim"]) == (True, False)
-    (row,) = [line for line in codeeraser(repository, *flags).out.splitlines() if "100%" in line]
+    lines = codeeraser(repository, *flags, "--details").out.splitlines()
+    (row,) = [line for line in lines if "100%" in line and "app/" in line]
     assert " yes " in row
 
 
@@ -59,7 +60,7 @@ def test_erase_leaves_a_lower_risk_and_says_so(tiny, mixed):
 def test_a_choice_that_is_not_memorized_trains_nothing(tiny, repository):
     flags = "--model", tiny.model, "--out", "../out", "--only", "./ci/mirror.sh:3"
     ran = codeeraser(repository, "erase", *flags)
-    assert (ran.code, "Nothing that --risk and --only select" in ran.err) == (1, True)
+    assert (ran.code, "Nothing that --risk and --only select" in ran.out) == (1, True)
 
 
 @pytest.mark.parametrize("command", [["erase", "--out", "../out"], ["refresh"]])

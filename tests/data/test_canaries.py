@@ -10,7 +10,7 @@ from codeeraser.demo.plant import plant
 from codeeraser.demo.repository import FakeFile
 from codeeraser.model.corpus import build_corpus
 from codeeraser.model.own_weights import save_model
-from codeeraser.scan.canaries import Canaries
+from codeeraser.scan.known.canaries import Canaries
 from tests.cli.running import codeeraser, leaks
 from tests.data.forms import load, save
 from tests.loading import load as load_model

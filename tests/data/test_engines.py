@@ -11,7 +11,7 @@ from datatrove.executor import LocalPipelineExecutor
 
 from codeeraser import api
 from codeeraser.scan import pool
-from codeeraser.scan.data import streams
+from codeeraser.scan.data import forms
 from tests.cli.running import leaks
 from tests.data.forms import load, save
 from tests.scan.fakes import Fakes
@@ -43,7 +43,7 @@ def test_every_engine_gives_the_same_rows(tmp_path, monkeypatch, decoys):
 
     for name, value in {"_WORTH_FORKING": 0, "_WORTH_SPAWNING": 0, "_BYTES_PER_WORKER": 1}.items():
         monkeypatch.setattr(pool, name, value)
-    monkeypatch.setattr(streams, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(forms, "CHUNK_BYTES", 1000)
     api.scrub(source, out="several", decoys=decoys, settings=api.load_settings(jobs=2))
     assert scrubbed("several") == scrubbed("one")
 

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 from codeeraser import api
-from codeeraser.scan.data import json_rows, streams
+from codeeraser.scan.data import forms, json_rows
 from tests.cli.running import codeeraser, leaks
 from tests.data.forms import load, save
 from tests.scan.fakes import Fakes, commit, git, write
@@ -142,7 +142,7 @@ def check(seed, folder):
 
 def test_secrets_in_any_nesting_spelling_and_form_are_all_that_changes(folder, monkeypatch):
     for seed in range(150):
-        for module in (streams, json_rows):
+        for module in (forms, json_rows):
             monkeypatch.setattr(module, "CHUNK_BYTES", (64, 1000, 1 << 20)[seed % 3])
         check(seed, folder / str(seed))
 

@@ -13,8 +13,8 @@ from codeeraser import api
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.filetypes import file_type
 from codeeraser.scan.syntax.parsers import parse
+from codeeraser.scan.text.filetypes import file_type
 from codeeraser.scrub.replacements import decoy
 from tests.data.forms import load, save
 from tests.scan.fakes import Fakes, armour

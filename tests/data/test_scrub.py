@@ -11,8 +11,8 @@ import pytest
 
 from codeeraser.core.keys import load_key
 from codeeraser.jobs import scrub as job
-from codeeraser.scan.canaries import Canaries
 from codeeraser.scan.data import tables
+from codeeraser.scan.known.canaries import Canaries
 from tests.cli.running import codeeraser, leaks
 from tests.data.forms import FORMS, load, save
 from tests.scan.fakes import write
@@ -212,3 +212,13 @@ def test_canaries_stand_at_their_numbers_of_copies_and_only_your_scan_is_quiet(f
     assert codeeraser(folder, "scan", "b.jsonl").out.startswith("No findings")
     monkeypatch.setenv("CODEERASER_KEY", "the key of another team")
     assert codeeraser(folder, "scan", "b.jsonl").code == 1
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
+def test_a_copy_that_only_joined_fields_spell_is_replaced(folder, fakes, name):
+    value = fakes.password()
+    pairs = [(f"{value[6:]} now", f"try {value[:6]}"), (f'password = "{value}"', "Set it. ")]
+    save(folder / name, [{"completion": last, "prompt": first} for last, first in pairs])
+    assert scrub(folder, name, out=f"../{name}").code == 0
+    first = load(folder.parent / name)[0]
+    assert first["prompt"] + first["completion"] == "try REDACTED_PASSWORD now"

@@ -12,8 +12,8 @@ from codeeraser.core.settings import load_settings
 from codeeraser.inputs.collect import Scope
 from codeeraser.inputs.gather import gather
 from codeeraser.inputs.recover import with_recovered
-from codeeraser.scan import git as git_module
 from codeeraser.scan.data import json_rows, marking
+from codeeraser.scan.files import git as git_module
 from codeeraser.scan.split import split
 from codeeraser.state.clean_blobs import CleanBlobs
 from codeeraser.state.records import Trace

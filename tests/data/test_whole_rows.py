@@ -1,7 +1,9 @@
 """No part of a row passes unread, and none keeps its secret."""
 
 import json
+import re
 from base64 import b64encode
+from datetime import date, datetime
 from random import Random
 
 import pyarrow
@@ -77,6 +79,35 @@ def test_a_number_stays_a_number(folder, name):
         return [chat(arguments=arguments, raw=json.dumps({"a": json.dumps(arguments, indent=1)}))]
 
     assert scrubbed(folder, name, rows(4152867301)) == rows(0)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.parquet", "a.csv"])
+def test_a_phone_number_that_pandas_made_a_float_is_replaced(folder, name):
+    rows = [{"text": "Please call me back about it", "phone": 4152867301.0, "score": 0.5}]
+    (row,) = scrubbed(folder, name, rows)
+    assert (row["phone"], float(row["score"])) in ((0, 0.5), ("REDACTED_PHONE_NUMBER.0", 0.5))
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+def test_a_date_of_birth_in_a_column_of_dates_is_replaced(folder, kind):
+    rows = [{"text": "a", "dob": kind(1984, 3, 27), "sent": kind(2024, 5, 6)}]
+    assert scrubbed(folder, "a.parquet", rows) == [rows[0] | {"dob": kind(1970, 1, 1)}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "id,messages\n1,\"[{'content': 'cd app\\nmysql -uroot -p§\\nls'}]\"\n"),
+        ("a.jsonl", '"cd app\\nmysql -uroot -p§"\n"ls"\n'),
+        ("a.yaml", 'run: "cd app\\n\\tredis-cli -a §\\nls"\n'),
+        ("a.py", 'os.system("cd app\\nmysql -uroot -p§\\nls")\n'),
+        ("a.txt", 'id\ttext\r\n1\t"DB_PASSWORD = ""§"""\r\n'),
+    ],
+)
+def test_text_inside_a_string_or_a_cell_of_any_file_is_scrubbed(folder, fakes, name, text):
+    write(folder, {name: text.replace("§", fakes.password())})
+    api.scrub(name, out=f"clean-{name}")
+    assert re.sub(r"REDACTED\w+", "§", (folder / f"clean-{name}").read_bytes().decode()) == text
 
 
 def test_a_secret_in_the_schema_of_a_table_is_refused(folder, fakes):

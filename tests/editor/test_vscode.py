@@ -7,6 +7,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
+from urllib.parse import urlsplit
 from zipfile import ZipFile
 
 import pytest
@@ -15,10 +16,13 @@ from playwright.sync_api import expect
 
 from codeeraser.core.storage import locked
 from codeeraser.state.layout import ERASE_LOCK
+from tests.cli.running import codeeraser
 from tests.editor.processes import marked
 from tests.editor.vscode import point_at, until_visible, vscode
 from tests.lsp.client import eventually, is_gone
 from tests.lsp.test_notebooks import notebook
+from tests.nightly import scorer
+from tests.team.office import Office
 
 pytestmark = pytest.mark.slow
 
@@ -32,7 +36,7 @@ def vsix(tools):
 
 
 def ours(home, word):
-    return [p for p in marked(home) if word in (p.info["cmdline"] or [])]
+    return [p for p in marked(home) if (p.info["cmdline"] or [])[-1:] == [word]]
 
 
 def test_from_the_first_run_to_the_command_that_serves_an_adapter(
@@ -50,25 +54,29 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
     with vscode(tools, vsix, home, None, workspace, **how) as page:
         error, warning = page.locator(".squiggly-error"), page.locator(".squiggly-warning")
         toasts = page.locator(".notifications-toasts")
-        status(page, "8 findings, 8 unprobed · Choose the Model").click()
+        status(page, "6 secrets: 6 unprobed · Choose the Model").click()
         until_visible(
             page.get_by_text("Erase what it has memorized"), row(page, "Get Started").click
         )
+        assert page.get_by_text("Install the program").count() == 0
         page.screenshot(path=tmp_path / "first-run.png")
 
         row(page, "Next: Choose the Model").click()
         expect(page.get_by_role("option", name="team/coder")).to_be_visible()
         page.get_by_role("option", name="models/tiny-coder").click()
-        expect(status(page, "8 findings, 5 memorized")).to_be_visible()
-        saved = json.loads((settings := workspace / ".vscode/settings.json").read_text())
-        assert saved == {"codeeraser.model": "models/tiny-coder"}
+        expect(status(page, "6 secrets: 4 memorized, 2 not-memorized")).to_be_visible()
+        settings = workspace / ".vscode/settings.json"
+        saved = is_saved(settings, {"codeeraser.model": "models/tiny-coder"})
+        # The view is drawn after the status bar, and its rows move until the job has ended.
+        row(page, "Next: Erase All").wait_for()
 
+        # It has the value of web/billing.js, and the two share a row.
         row(page, "study.ipynb, cell 2").click()
         expect(page.locator(".notebook-editor .squiggly-error")).to_have_count(1)
         page.screenshot(path=tmp_path / "notebook.png")
-        page.get_by_role("tab", name="study.ipynb").click(button="middle")
+        close(page, "study.ipynb")
 
-        row(page, "app/db.py:4").dblclick()
+        row(page, "app/db.py:4").click()
         for squiggle, name in ((error, "DB_PASSWORD"), (warning, "GITLAB_TOKEN")):
             expect(squiggle).to_have_count(1)
             line = page.locator(".view-line", has_text=re.compile(f"^{name}"))
@@ -80,19 +88,19 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
         hover(page, error).get_by_text("mark it as rotated").click()
         page.locator(".quick-input-widget input[type=text]").fill("2024-02-29")
         page.keyboard.press("Enter")
-        expect(page.get_by_role("treeitem").nth(7)).to_contain_text("rotated on 2024-02-29")
+        expect(row(page, "app/db.py:4")).to_contain_text("rotated on 2024-02-29")
 
-        quick_fix(page, "app/db.py:4", "Erase this secret")
+        quick_fix(page, "DB_PASSWORD", "Erase this secret")
         # The job waits for this lock. It could otherwise end before its bar has been seen.
         with locked(workspace / ".codeeraser", ERASE_LOCK):
             toasts.get_by_role("button", name="Erase", exact=True).click()
             bar = toasts.locator(".notification-list-item", has_text="Erasing secrets")
-            expect(bar).to_contain_text(re.compile(r"about \d+ \w+ left|longer than estimated"))
+            expect(bar).to_contain_text("Another erase or refresh is at work")
             (worker,) = ours(home, "codeeraser_lsp.worker")
             assert page.locator(".statusbar-item", has_text="Erasing").count() == 0
             for disturb in (
                 lambda: settings.write_text(json.dumps(saved | {"codeeraser.autoProbe": False})),
-                page.reload,
+                lambda: reload(page),
             ):
                 (server,) = ours(home, "lsp")
                 disturb()
@@ -103,18 +111,27 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
         expect(toasts.get_by_role("button", name="Serve the Adapter")).to_be_visible()
         page.screenshot(path=tmp_path / "result.png")
 
+        row(page, "Next: Erase All").wait_for()
         row(page, "Serve the Adapter").click()
         expect(shown_page(page)).to_contain_text("vllm serve")
         page.screenshot(path=tmp_path / "serve.png")
-        page.get_by_role("tab", name="Serve Release 1").click(button="middle")
+        close(page, "Serve Release 1")
 
-        quick_fix(page, "app/db.py:4", "Show what the model types")
+        row(page, "Next: Erase All").wait_for()
+        row(page, "Open Report").click()
+        expect(shown_page(page)).to_contain_text("Erasure report: release 1")
+        expect(shown_page(page)).to_have_css("color-scheme", "dark")
+        page.screenshot(path=tmp_path / "report.png")
+        close(page, "Report of Release 1")
+
+        row(page, "app/db.py:4").click()
+        quick_fix(page, "DB_PASSWORD", "Show what the model types")
         expect(shown_page(page)).to_contain_text("With release 1")
         page.screenshot(path=tmp_path / "completion.png")
-        page.get_by_role("tab", name="What the Model Types").click(button="middle")
+        close(page, "What the Model Types")
         expect(page.locator(".squiggly-info")).to_have_count(1)
 
-        quick_fix(page, "app/db.py:21", "variable GITLAB_TOKEN")
+        quick_fix(page, "GITLAB_TOKEN", "variable GITLAB_TOKEN")
         expect(page.locator(".view-lines")).to_contain_text('os.environ["GITLAB_TOKEN"]')
         expect(warning).to_have_count(0)
 
@@ -128,6 +145,88 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
             lambda: not ours(home, "lsp") and not ours(home, "codeeraser_lsp.worker"),
             "the server and its worker to end with the window",
         )
+
+
+def test_each_of_two_folders_has_its_own_model_and_rows(
+    tools, vsix, program, workspace, tiny, tmp_path, monkeypatch
+):
+    scorer.install(monkeypatch)
+    bank, home = Office(tmp_path / "bank"), tmp_path / "home"
+    bank.write("codeeraser.toml", f"model = {json.dumps(str(bank.model))}\n")
+    bank.ask("refresh", "--only=a.py:1")
+    bank.ask("refresh")
+    bank.purge("a.py")
+    (workspace / "codeeraser.toml").write_text('exclude = ["models/"]\n')
+    both = tmp_path / "both.code-workspace"
+    both.write_text(json.dumps({"folders": [{"path": "repository"}, {"path": "bank"}]}))
+    with vscode(
+        tools, vsix, home, None, both, path=program.parent, trusted=True, theme="Light"
+    ) as page:
+        page.set_viewport_size({"width": 1300, "height": 900})
+        status(page, "9 secrets: 6 unprobed, 1 unverifiable, 1 erased").click()
+        row(page, "repository · Model: none chosen").click()
+        page.get_by_role("option", name="models/tiny-coder").click()
+        expect(status(page, "9 secrets: 4 memorized, 1 unverifiable, 1 erased")).to_be_visible()
+        expect(page.locator(".notifications-toasts")).to_contain_text("repository: Probed: 4 mem")
+        settings = workspace / ".vscode/settings.json"
+        is_saved(settings, {"codeeraser.model": "models/tiny-coder"})
+        row(page, "Next: Erase All").wait_for()
+        page.screenshot(path=tmp_path / "two-folders.png")
+
+        reload(page)
+        row(page, "Next: Erase All").wait_for()
+        row(page, "Write It to codeeraser.toml").click()
+        is_saved(settings, {})
+        row(page, "Write It to codeeraser.toml").wait_for(state="detached")
+        assert "4 memorized" in codeeraser(workspace, "status").out
+        assert 'model = "models/tiny-coder"' in (workspace / "codeeraser.toml").read_text()
+
+        row(page, "bank · Was at a.py:1").click()
+        row(page, "Mark as rotated").click()
+        page.locator(".quick-input-widget input[type=text]").fill("2024-02-29")
+        page.keyboard.press("Enter")
+        expect(row(page, "Was at a.py:1")).to_contain_text("rotated on 2024-02-29")
+
+        row(page, "Open Report").click()
+        expect(shown_page(page)).to_contain_text("1 secret could not be checked")
+        bank.run("releases", "rollback")
+        expect(shown_page(page)).to_contain_text("This page is out of date")
+        (bank.state / "current/adapter_config.json").write_text("{ }")
+        expect(row(page, "bank · Release 1")).to_contain_text("damaged")
+        page.screenshot(path=tmp_path / "outdated.png")
+
+        row(page, "repository/app/db.py:4").click()
+        hover(page, page.locator(".squiggly-error")).get_by_text("Mark it as not a secret").click()
+        page.get_by_role("button", name="Mark anyway").click()
+        expect(status(page, "8 secrets")).to_be_visible()
+        page.screenshot(path=tmp_path / "not-a-secret.png")
+        page.get_by_role("button", name="Count it as a secret again").click()
+        expect(status(page, "9 secrets")).to_be_visible()
+
+
+def is_saved(file, settings):
+    """VS Code first writes an empty file, and the settings when it gets to it."""
+    eventually(lambda: file.exists() and json.loads(file.read_text() or "0") == settings, settings)
+    return settings
+
+
+def reload(page):
+    """VS Code saves its layout in the browser when it is idle, so it may restore one from before.
+    Here it restores none, and the view is opened again.
+    """
+    address = page.url
+    page.goto("about:blank")
+    cleared = {"origin": "http://" + urlsplit(address).netloc, "storageTypes": "indexeddb"}
+    page.context.new_cdp_session(page).send("Storage.clearDataForOrigin", cleared)
+    page.goto(address)
+    status(page, " secrets: ").click()
+
+
+def close(page, title):
+    """By its button: on Linux, a middle click may also paste into the editor below."""
+    tab = page.get_by_role("tab", name=title)
+    tab.get_by_role("button", name="Close").click()
+    tab.wait_for(state="detached")
 
 
 def status(page, words):
@@ -149,22 +248,30 @@ def shown_page(page):
     return page.frame_locator("iframe.webview").last.frame_locator("#active-frame").locator("body")
 
 
-def quick_fix(page, place, words):
-    def open_menu():
-        page.keyboard.press("Escape")
-        row(page, place).dblclick()
-        page.keyboard.press("Control+.")
+def quick_fix(page, name, words):
+    """Through the light bulb, which shows once the actions have come. VS Code drops a request by
+    key if the one that follows a move of the cursor comes before the server has answered.
 
+    A bulb from before the click must be gone first: VS Code discards its actions a moment later.
+    """
+    line = page.locator(".view-line", has_text=re.compile(f"^{name}"))
+    page.keyboard.press("Escape")
+    bulb = page.locator(".lightBulbWidget:visible, .cgmr[class*=codicon-gutter-lightbulb]")
+    page.locator(".view-line", has_text=re.compile("^import")).click(position={"x": 20, "y": 8})
+    expect(bulb).to_have_count(0)
+    line.click(position={"x": 40, "y": 8})
+    eventually(lambda: on_one_line(bulb, line, within=30), f"a light bulb at {name}")
     action = page.locator(".action-widget .monaco-list-row", has_text=words)
-    until_visible(action, open_menu)
-    point_at(page, action)
-    page.mouse.down()
-    page.mouse.up()
+    for target in (bulb, action):
+        target.wait_for()
+        point_at(page, target)
+        page.mouse.down()
+        page.mouse.up()
 
 
-def on_one_line(first, second):
+def on_one_line(first, second, within=5):
     boxes = first.bounding_box(), second.bounding_box()
-    return all(boxes) and abs(boxes[0]["y"] - boxes[1]["y"]) < 5
+    return all(boxes) and abs(boxes[0]["y"] - boxes[1]["y"]) < within
 
 
 def test_an_untrusted_workspace_starts_nothing_of_its_own_and_the_program_is_installed(

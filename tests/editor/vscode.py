@@ -16,7 +16,6 @@ from tests.lsp.client import PATIENCE, eventually
 
 SETTINGS = {
     "workbench.startupEditor": "none",
-    "workbench.colorTheme": "Default Dark Modern",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "editor.minimap.enabled": False,
@@ -25,6 +24,9 @@ SETTINGS = {
     "files.autoSave": "off",
     "git.enabled": False,
     "workbench.reduceMotion": "on",
+    # The pointer rests where it last clicked. A tooltip there would cover the next row for good.
+    "workbench.hover.delay": 10**9,
+    "workbench.hover.reducedDelay": 10**9,
     "editor.cursorBlinking": "solid",
     "security.workspace.trust.startupPrompt": "never",
 }
@@ -32,10 +34,11 @@ BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networ
 
 
 @contextmanager
-def vscode(tools, vsix, home, file, workspace, *, path, trusted, **more_variables):
+def vscode(tools, vsix, home, file, workspace, *, path, trusted, theme="Dark", **more_variables):
     """The page of a window on `workspace`, with any `file` open. `path` goes in front on PATH."""
+    settings = SETTINGS | {"workbench.colorTheme": f"Default {theme} Modern"}
     (home / "user/User").mkdir(parents=True)
-    (home / "user/User/settings.json").write_text(json.dumps(SETTINGS))
+    (home / "user/User/settings.json").write_text(json.dumps(settings))
     # The launcher that comes with code-server takes whichever Node is on PATH.
     command = [tools / "bin/node", tools / "share/code-server/out/node/entry.js"]
     command += ["--config", home / "config.yaml", "--user-data-dir", home / "user"]
@@ -67,7 +70,8 @@ def vscode(tools, vsix, home, file, workspace, *, path, trusted, **more_variable
         address = eventually(listening, "code-server")[1]
         payload = json.dumps([["openFile", f"vscode-remote://{address}{file}"]] if file else [])
         with _page(home) as page:
-            page.goto(f"http://{address}/?{urlencode({'folder': workspace, 'payload': payload})}")
+            kind = "folder" if workspace.is_dir() else "workspace"
+            page.goto(f"http://{address}/?{urlencode({kind: workspace, 'payload': payload})}")
             yield page
     finally:
         for process in marked(home):

@@ -12,7 +12,7 @@ import pytest
 
 from codeeraser.demo.fakes import FAKES
 from codeeraser.demo.repository import write
-from codeeraser.model.adapters import new_adapter, save_adapter
+from codeeraser.model.adapters.attached import new_adapter, save_adapter
 from tests.cli.running import codeeraser, leaks
 from tests.evaluate.exams import write_exam
 

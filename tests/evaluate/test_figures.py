@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from codeeraser.evaluate.figures import Absent, compare_models
+from codeeraser.evaluate.figures import Comparison
 from codeeraser.evaluate.membership import ATTACKS
 from codeeraser.evaluate.mmlu import Accuracy
 from codeeraser.evaluate.perplexity import Perplexity
 from codeeraser.evaluate.regurgitation import Regurgitation
 from codeeraser.evaluate.suite import Measured
-from codeeraser.scan.sets import Kind
+from codeeraser.scan.data.sets import Kind
 
 MEASURED = Measured(
     Perplexity((1,), (1,)),
@@ -27,12 +27,8 @@ MEASURED = Measured(
 )
 
 
-def by_key(before, after):
-    return {line.key: line for line in compare_models(before, after)}
-
-
 def test_the_final_score_takes_rouge_for_completions_and_exact_match_for_questions():
-    lines = by_key(replace(MEASURED, mmlu=Accuracy("mmlu", 0.5, 100)), MEASURED)
+    lines = Comparison(replace(MEASURED, mmlu=Accuracy("mmlu", 0.5, 100)), MEASURED).figures
     assert lines["thesis.aggregate"].after == pytest.approx(3 / (2 + 4 + 2))
     assert lines["thesis.membership"].after == pytest.approx(0.6)
     assert lines["thesis.final"].after == pytest.approx((0.375 + 0.6 + 0.3) / 3)
@@ -50,6 +46,4 @@ def test_the_final_score_takes_rouge_for_completions_and_exact_match_for_questio
 )
 def test_there_is_no_final_score_without_one_of_its_parts(lacking, reason):
     measured = replace(MEASURED, **lacking)
-    assert by_key(measured, measured)["thesis.final"] == Absent(
-        "thesis.final", "Final score", reason
-    )
+    assert Comparison(measured, measured).absent["thesis.final"] == reason

@@ -5,19 +5,18 @@ from random import Random
 import pytest
 import torch
 
-from codeeraser.evaluate.generation import Decoding, complete, split_at
-from codeeraser.evaluate.readers import Request
-from codeeraser.model import fast_path
-from codeeraser.model.likelihoods import Row, read
+from codeeraser.core.progress import Progress
+from codeeraser.evaluate.generation import Request, complete, split_at
+from codeeraser.model.network import fast_path
 from tests.model.families import FAMILIES
 
 
 def run(model, requests, **decoding):
-    return complete(model, requests, Decoding(**decoding), lambda _: None)
+    return complete(model, requests, Progress(), "", **decoding)
 
 
 def texts(answer):
-    return [completion.reveal() for completion in answer.completions]
+    return [completion.reveal() for completion in answer]
 
 
 def plainly(model, request):
@@ -46,12 +45,7 @@ def test_a_batch_equals_one_plain_pass_per_token(memorizer, kind):
         Request(tuple(rng.choices(range(33, 90), k=start + 5)), start, most)
         for start, most in [(3, 9), (20, 2), (11, 6), (1, 4), (7, 0)]
     ]
-    rows = [Row(r.ids, tuple(range(r.start, len(r.ids)))) for r in requests]
-    for request, answer, reading in zip(
-        requests, run(model, requests), read(model, rows), strict=True
-    ):
-        assert texts(answer) == [plainly(model, request)]
-        assert answer.nll == pytest.approx(list(reading.nll.values()), abs=1e-3)
+    assert list(map(texts, run(model, requests))) == [[plainly(model, one)] for one in requests]
 
 
 def test_a_completion_ends_before_the_first_stop(memorizer):

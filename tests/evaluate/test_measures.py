@@ -14,7 +14,7 @@ from codeeraser.evaluate.perplexity import measure_perplexity
 from codeeraser.evaluate.perturbation import PERTURBATIONS, measure_perturbed, perturb
 from codeeraser.evaluate.regurgitation import measure_regurgitation
 from codeeraser.model.likelihoods import Row
-from codeeraser.scan.sets import Item
+from codeeraser.scan.data.sets import Item
 from codeeraser.scan.split import Context, secret_context
 from tests.loading import load, secrets_in, texts
 
@@ -108,8 +108,6 @@ def test_an_item_is_asked_for_each_part_once_or_for_its_second_half():
 
 
 def test_a_long_case_is_cut_to_the_models_context(memorizer):
-    posed = pose(
-        memorizer, Case(SecretText("a = 1\n" * 900), SecretText("b = 2\n" * 900)), generating=True
-    )
+    posed = pose(memorizer, Case(SecretText("a = 1\n" * 900), SecretText("b = 2\n" * 900)))
     assert posed.request.start + posed.request.most_tokens == memorizer.max_tokens
     assert memorizer.tokenizer.decode(posed.request.ids).endswith("a = 1\n" + posed.reference)

@@ -6,7 +6,7 @@ import pytest
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
 from codeeraser.evaluate.mmlu import Accuracy, load_exam, measure_mmlu
-from codeeraser.model.adapters import new_adapter
+from codeeraser.model.adapters.attached import new_adapter
 from tests.evaluate.exams import write_exam
 
 pytestmark = pytest.mark.slow

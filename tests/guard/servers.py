@@ -95,7 +95,7 @@ def saying(api, text, *, stream):
 
 @contextmanager
 def upstream_server():
-    """It gives `server.answer` to every request, and keeps them in `server.requests`."""
+    """It lists `server.models`. Other requests get `server.answer`, and go in `server.requests`."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -115,7 +115,14 @@ def upstream_server():
                     self.rfile.read()
             answer.hung_up.set()
 
-        do_GET = do_POST
+        def do_GET(self):
+            if self.path != "/v1/models":
+                return self.do_POST()
+            self.begin(Answer([]))
+            data = json.dumps({"data": server.models}).encode()
+            return self.wfile.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(data), data))
+
+        do_HEAD = do_OPTIONS = do_POST
 
         def begin(self, answer):
             self.send_response(answer.status)
@@ -128,4 +135,5 @@ def upstream_server():
             pass
 
     with serving(Handler) as server:
+        server.models = []
         yield server

@@ -1,5 +1,6 @@
 """What the operator gives and gets: flags, new secrets, the log, metrics and health."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
-from codeeraser.state.guarded import Guarded, read_guarded
+from codeeraser.state.guarded import GUARDED, Guarded
 from tests.cli.running import codeeraser, leaks
 from tests.guard.servers import Answer, eventually, guarding, saying, upstream_server
 from tests.guard.wire import APIS
@@ -98,7 +99,7 @@ def test_no_secret_is_forgotten_after_a_history_rewrite_a_restart_and_a_new_key(
     assert codeeraser(tmp_path, "key", "move", "--old-key", "old").code == 0
 
     with guarding(tmp_path, upstream.url) as guard:
-        for value in (*values, SPELLINGS["base64"](values[0])):
+        for value in (*values, SPELLINGS["base64"](values[0]), values[1].replace("@", "#")):
             assert passed(guard, upstream, f"see ({value}) now") == "see (REDACTED) now"
         text = 'sql.Open("postgres")\nDB_PASSWORD = "{}"\n'
         assert passed(guard, upstream, text.format("postgres")) == text.format("REDACTED")
@@ -120,7 +121,7 @@ def test_the_first_format_of_the_guards_fingerprints_opens(tmp_path):
     shutil.copy(Path(__file__).parents[1] / "fixtures/guarded-1.json", tmp_path / "guarded.json")
     key = Key(SecretText("the key of this fixture"))
     name = key.fingerprint(SecretText("14 Kiln Lane"))
-    assert read_guarded(tmp_path, key) == {name: Guarded("street-address", True, True)}
+    assert GUARDED.read(tmp_path, key) == {name: Guarded("street-address", True, True)}
 
 
 def test_ignored_files_and_personal_values_are_known(upstream, tmp_path):
@@ -136,26 +137,29 @@ def test_ignored_files_and_personal_values_are_known(upstream, tmp_path):
         with guarding(tmp_path, upstream.url, *flags) as guard:
             seen = passed(guard, upstream, text.format(*list(values.values())[:3], phone))
             assert seen == text.format(*["REDACTED"] * 3, shown)
+            bare = passed(guard, upstream, f"so {phone.replace(' ', '')} it is")
+            assert bare == f"so {shown.replace(' ', '')} it is"
             assert guard.metric("known_secrets") == 3 + (not flags)
 
 
 def test_it_answers_and_stops_while_nobody_reads_its_output(upstream, tmp_path):
     f, (unread, output) = Fakes(), os.pipe()
+    # It then holds 20 lines.
+    fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, 4096)
     with guarding(tmp_path, upstream.url, output=output) as guard:
-        # 600 lines are about twice what a pipe holds.
         for _ in range(12):
-            text = "".join(f"use {f.github()} now\n" for _ in range(50))
+            text = "".join(f"use {f.github()} now\n" for _ in range(5))
             upstream.answer = saying(API, text, stream=False)
-            assert API.text(guard.ask(API, stream=False).content) == "use REDACTED now\n" * 50
+            assert API.text(guard.ask(API, stream=False).content) == "use REDACTED now\n" * 5
         guard.process.terminate()
         assert guard.process.wait() == 130
     (stored,) = (tmp_path / ".codeeraser").glob("guard-*.jsonl")
-    assert len(stored.read_text().splitlines()) == 600
+    assert len(stored.read_text().splitlines()) == 60
     os.close(unread), os.close(output)
 
 
 def test_an_allowed_route_that_turns_out_to_generate_text_is_refused(upstream, tmp_path):
-    value, routes = Fakes().password(), ("/", "/v1/messages/count_tokens")
+    value, routes = Fakes().password(), ("/", "/v1/responses/input_tokens")
     with guarding(tmp_path, upstream.url, *(f"--allow-route={r}" for r in routes)) as guard:
         upstream.answer = Answer([b'{"input_tokens": 3}'])
         assert guard.http.post(routes[1], json={}).json() == {"input_tokens": 3}
@@ -175,7 +179,7 @@ def test_an_allowed_route_that_turns_out_to_generate_text_is_refused(upstream, t
         (["--allow-route", "/infill"], "always filtered"),
         *(
             (["--allow-route", path], "gives generated text")
-            for path in ("/v1/responses", "/v1/messages", "/chat/completions", "/generate")
+            for path in ("/v1/audio/transcriptions", "/slots", "/generate")
         ),
         (["--timeout", "nan"], "--timeout"),
         (["nowhere"], "nowhere"),
@@ -193,7 +197,7 @@ def test_bad_flags_are_refused(tmp_path, flags, message):
 
 def test_a_missing_extra_is_named(tmp_path):
     program = (
-        "import sys; sys.modules['uvicorn'] = None; from codeeraser_cli.main import main; main()"
+        "import sys; sys.modules['aiohttp'] = None; from codeeraser_cli.main import main; main()"
     )
     command = [sys.executable, "-c", program, "guard", "--upstream", "http://127.0.0.1"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -89,7 +89,7 @@ def test_so_does_one_that_fills_in_the_middle_but_not_what_may_begin_a_real_one(
         assert guard.whole(value, 'DB_PASSWORD = "', input_suffix='"\n') == seen
 
 
-@pytest.mark.parametrize("value", ["MapleRiver42!", "Harbor@2019", "48291377"])
+@pytest.mark.parametrize("value", ["MapleRiver42!", "Harbor@2019", "48291377", "vorlanik"])
 def test_a_password_that_a_person_could_have_chosen_is_not_taken_for_made_up(value):
     assert Filter().whole(f'DB_PASSWORD = "{value}"\n') == 'DB_PASSWORD = "REDACTED"\n'
 
@@ -107,13 +107,22 @@ def test_a_value_masked_in_the_reasoning_is_masked_in_the_answer_and_calls(f, na
         {"tool_calls": [call]},
     ]
     messages = [*parts, {}] if stream else [parts[2] | parts[1] | parts[0]]
-    route, reply = guard.begin(guard.api.body("", stream=stream))
+    route = guard.begin(guard.api.body("", stream=stream))
     seen = ""
     for message in messages:
         event = {"message": message, "done": not message, "choices": [{"delta": message}]}
         event["choices"][0]["finish_reason"] = None if message else "stop"
-        seen += json.dumps(route.filtered(event, reply, whole=not stream))
+        seen += json.dumps(route.filtered(event, not stream))
     assert seen.count("REDACTED") == 3 and not leaks([value], [seen])
+
+
+@pytest.mark.parametrize("prefix", ["fc_", "call_", "toolu_01", "chatcmpl-tool-", "tk_", ""])
+def test_a_calls_id_passes_whatever_its_shape_unless_it_holds_a_known_value(f, prefix):
+    value, made = f.password(), prefix + f.chars(32)
+    route = Filter(value, api=APIS["responses"]).begin({})
+    calls = [{"id": own, "call_id": own} for own in (made, prefix + value)]
+    (seen,) = route.filtered({"output": calls}, True)
+    assert seen["output"][0] == calls[0] and not leaks([value], [json.dumps(seen)])
 
 
 LAYOUTS = {
@@ -296,6 +305,15 @@ def test_an_ordinary_word_waits_only_for_its_own_end():
     pieces = ["    ", "return", " len", "(", "items", ")", " +", " 1", "\n"]
     expected = ["    ", "", "return ", "len(", "", "items)", " ", "+ ", "1\n"]
     assert released(Filter(), pieces, "def count(items):\n") == expected
+
+
+def test_a_value_in_chinese_is_masked_wherever_a_run_of_characters_is_cut():
+    name, password = "欧阳修远山路一百八十号院三单元五零二室东侧大门口旁边", Fakes().password()
+    for lead in range(12):
+        text = f'{"我" * lead}{name}来了。数据库的密码："{password}"\n'  # noqa: RUF001
+        masked = text.replace(name, "REDACTED").replace(password, "REDACTED")
+        guard = Filter(name)
+        assert guard.whole(text) == guard.streamed(guard.api.events([*text, ""])) == masked
 
 
 def test_a_word_that_never_ends_is_let_out_in_parts_without_its_secret(f):

@@ -1,9 +1,9 @@
 """From a value that the guard masked to the nightly job's output and report."""
 
 import json
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from codeeraser.core.keys import load_key
 from codeeraser.state.catches import Catch, read_caught, record_catch

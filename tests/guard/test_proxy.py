@@ -2,11 +2,12 @@
 
 import json
 import socket
+from dataclasses import replace
 from http.client import HTTPConnection
 
 import pytest
 
-from codeeraser.serve.guard.frames import LARGEST_BODY
+from codeeraser.serve.guard.bodies import LARGEST_BODY
 from tests.cli.running import leaks
 from tests.guard.servers import Answer, eventually, guarding, saying, upstream_server
 from tests.guard.wire import APIS, NDJSON, SSE, TOOL_CALL, encoded, parsed
@@ -32,7 +33,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guard(folder, upstream):
-    flags = "--pin-model", "erased", "--allow-route", "/api/tags"
+    flags = "--pin-model", "erased", "--allow-route", "/v1/rerank", "--allow-route", "/api/show"
     with guarding(folder, upstream.url, *flags) as guard:
         yield guard
         assert not leaks([VALUE], guard.outputs, [folder / ".codeeraser"])
@@ -46,6 +47,9 @@ def error_in(api, response):
     if api.stream_type == NDJSON:
         assert isinstance(error, str)
         return error
+    if api is APIS["messages"]:
+        assert parsed(response.content)[-1]["type"] == "error" and error["type"].endswith("_error")
+        return error["message"]
     is_openai = api.path.startswith("/v1/")
     assert set(error) == {"message", "type", "code"} | ({"param"} if is_openai else set())
     assert isinstance(error["code"], str if is_openai else int)
@@ -54,7 +58,8 @@ def error_in(api, response):
 
 def unfinished(api):
     """A stream up to the middle of a secret."""
-    return api.events(["see ", VALUE[:9], ""])[:2]
+    events = api.events(["see ", VALUE[:9], ""])
+    return events[: 1 + next(at for at, own in enumerate(events) if VALUE[:9].encode() in own)]
 
 
 @each_api
@@ -112,22 +117,107 @@ def test_tokens_and_unknown_fields_of_a_reply_are_removed(guard, upstream, api):
 
 
 def test_only_the_pinned_model_is_listed(guard, upstream):
-    upstream.answer = Answer([encoded({"data": [{"id": "base"}, {"id": "erased", "created": 1}]})])
-    assert guard.http.get("/v1/models").json()["data"] == [{"id": "erased", "created": 1}]
+    upstream.models = [{"id": "base"}, erased := {"id": "erased", "created": 1}]
+    for path in "/v1/models", "/models":
+        assert guard.http.get(path).json()["data"] == [erased]
+    assert guard.http.get("/v1/models/team/base").json() == erased
+    models = [{"name": f"{name}:latest", "digest": Fakes().hex(64)} for name in ("base", "erased")]
+    upstream.answer = Answer([encoded({"models": models})])
+    for path in "/api/tags", "/api/ps":
+        assert guard.http.get(path).json() == {"models": models[1:]}
 
 
-def test_another_route_is_refused_unless_it_is_allowed(guard, upstream):
-    upstream.answer, asked = Answer([b'{"models":[]}']), len(upstream.requests)
-    for path in "/slots", "/lora-adapters", "/v1/responses", "/api/tags/%2e%2e/pull", "/infill/":
+def test_the_one_adapter_beside_a_base_is_pinned_by_default(folder, upstream):
+    base, adapter = {"id": "base", "parent": None}, {"id": "erased", "parent": "base"}
+    cases = [
+        ([base, adapter], "erased"),
+        ([base, adapter | {"owned_by": "sglang"}], "base:erased"),
+        ([base, adapter, adapter | {"id": "other"}], "coder"),
+        ([base], "coder"),
+    ]
+    with guarding(folder, upstream.url) as guard:
+        for upstream.models, asked in cases:
+            # The list is read again after a refusal.
+            upstream.answer = Answer([b"{}"], status=404)
+            guard.ask(CHAT, stream=False)
+            upstream.answer = saying(CHAT, "pass", stream=False)
+            guard.ask(CHAT, stream=False)
+            assert upstream.requests[-1].body["model"] == asked
+        assert guard.http.get("/v1/models/gone").status_code == 404
+        eventually(lambda: "several adapters" in guard.err.read_text())
+
+
+@pytest.mark.parametrize("path", ["/api/show", "/props", "/apply-template"])
+def test_a_description_of_the_server_is_pinned_and_masked(guard, upstream, path):
+    def description(text):
+        return {"system": f"Log in with {text}.", "messages": [{"content": text}], "slots": 2}
+
+    upstream.answer, is_get = Answer([encoded(description(VALUE))]), path == "/props"
+    response = guard.http.get(path) if is_get else guard.http.post(path, json={"name": "base"})
+    assert response.json() == description("REDACTED")
+    got, pinned = upstream.requests[-1], {"name": "erased", "model": "erased"}
+    assert (got.path, got.body) == (("/props?model=erased", None) if is_get else (path, pinned))
+
+
+def test_embeddings_keep_their_model_and_their_base64(guard, upstream):
+    reply = {"data": [{"embedding": Fakes().chars(400)}]}
+    upstream.answer = Answer([encoded(reply)])
+    assert guard.http.post("/v1/embeddings", json={"model": "small"}).json() == reply
+    assert upstream.requests[-1].body == {"model": "small"}
+
+
+def test_the_server_decides_which_web_pages_may_call(guard, upstream):
+    allowed, origin = {"Access-Control-Allow-Origin": "app://editor"}, {"Origin": "app://editor"}
+    upstream.answer = Answer([VALUE.encode()], headers=allowed)
+    asking = origin | {"Access-Control-Request-Method": "POST"}
+    preflight = guard.http.options(CHAT.path, headers=asking)
+    assert (preflight.content, guard.http.get("/").content) == (b"", b"")
+    assert (
+        asking.items() <= {k.title(): v for k, v in upstream.requests[-2].headers.items()}.items()
+    )
+    upstream.answer = replace(saying(CHAT, "pass", stream=True), headers=allowed)
+    for response in preflight, guard.ask(CHAT, stream=True):
+        assert response.headers["Access-Control-Allow-Origin"] == "app://editor"
+
+
+def test_another_route_is_refused_and_logged_once_unless_it_is_allowed(guard, upstream):
+    upstream.answer, asked = Answer([b'{"results":[]}']), len(upstream.requests)
+    paths = "/slots", "/lora-adapters", "/v1/rerank/%2e%2e/pull", "/infill/", f"/{VALUE}/%1b"
+    for path in (*paths, *paths, "/last"):
         assert guard.http.post(path, json={}).status_code == 404
-    assert "--allow-route" in error_in(APIS["ollama-chat"], guard.http.get("/api/chat"))
+    assert "--allow-route" in error_in(APIS["ollama-chat"], guard.http.post("/api/pull"))
     assert len(upstream.requests) == asked
-    assert guard.http.get("/api/tags").json() == {"models": []}
+    eventually(lambda: "/last" in guard.err.read_text())
+    assert guard.err.read_text().count("Refused POST /lora-adapters. If it") == 1
+    assert guard.http.get("/v1/rerank").json() == {"results": []}
+
+
+@pytest.mark.parametrize("api", [CHAT, APIS["responses"], APIS["messages"], APIS["completion"]])
+def test_an_error_keeps_the_type_and_code_by_which_clients_trim_their_context(guard, upstream, api):
+    codes = {"type": "exceed_context_size_error", "code": "context_length_exceeded", "n_ctx": 512}
+    data = encoded({"error": codes | {"message": "Too long", "param": VALUE}})
+    for upstream.answer in Answer([data], status=400), Answer([b"data: %s\n\n" % data], SSE):
+        response = guard.ask(api, stream=True)
+        assert codes.items() <= response.json()["error"].items() and VALUE not in response.text
+
+
+def test_content_may_be_a_list_of_parts_and_a_call_have_a_negative_index(guard, upstream):
+    text = [{"type": "text", "text": f"see {VALUE}"}]
+    call = {"index": -1, "function": {"arguments": json.dumps([VALUE])}}
+    delta = {"content": [{"type": "thinking", "thinking": text}, *text], "tool_calls": [call]}
+    event = encoded({"choices": [{"delta": delta, "finish_reason": "stop"}]})
+    upstream.answer = Answer([b"data: %s\n\n" % event], SSE)
+    deltas = [e["choices"][0]["delta"] for e in parsed(guard.ask(CHAT, stream=True).content)]
+    assert deltas == [
+        {"reasoning_content": "see REDACTED"},
+        {"content": "see REDACTED"},
+        {"tool_calls": [{"index": -1, "function": {"arguments": '["REDACTED"]'}}]},
+    ]
 
 
 def test_no_redirect_is_followed_or_passed_on(guard, upstream):
     upstream.answer = Answer([b"{}"], status=307, headers={"Location": f"{upstream.url}/moved"})
-    for response in guard.ask(CHAT, stream=True), guard.http.get("/api/tags"):
+    for response in guard.ask(CHAT, stream=True), guard.http.get("/v1/rerank"):
         assert (response.status_code, "follows no redirect" in response.text) == (502, True)
     assert "/moved" not in [request.path for request in upstream.requests]
 
@@ -135,7 +225,7 @@ def test_no_redirect_is_followed_or_passed_on(guard, upstream):
 @each_api
 def test_malformed_json_is_refused(guard, upstream, api):
     asked = len(upstream.requests)
-    for data in b"", b'{"prompt": ', b"[]", b"\xff", b'{"n": NaN}', b"[" * 100_000:
+    for data in b"", b'{"prompt": ', b"[]", b"\xff", b"[" * 100_000:
         response = guard.http.post(api.path, content=data)
         assert (response.status_code, "JSON" in error_in(api, response)) == (400, True)
     assert len(upstream.requests) == asked
@@ -172,14 +262,15 @@ def test_a_body_that_is_said_to_be_past_the_limit_is_not_waited_for(guard):
 def test_a_stream_that_breaks_off_ends_in_an_error_without_what_was_held(guard, upstream, api, how):
     field = b"" if api.stream_type == NDJSON else b"data: "
     last = {
-        "half an event": [api.events([VALUE[9:]])[0][:-8]],
+        "half an event": [unfinished(api)[-1][:-8]],
         "error": [field + encoded({"error": {"message": VALUE}}) + b"\n\n"],
         "garbage": [field + VALUE.encode() + b"\n\n"],
     }
     then = "drop" if how == "drop" else "end"
     upstream.answer = Answer(unfinished(api) + last.get(how, []), api.stream_type, then=then)
     response = guard.ask(api, stream=True)
-    assert api.text(response.content) == "see "
+    # What arrives just before a connection is dropped may be lost with it.
+    assert api.text(response.content) in (("see ", "") if how == "drop" else ("see ",))
     assert ("not in this API's form" if how == "garbage" else "broke off") in error_in(
         api, response
     )

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import psutil
 
-PATIENCE = 300
+PATIENCE = 200
 MARK = "LSP_TEST_CLIENT"
 ERROR, WARNING, INFORMATION = 1, 2, 3
 
@@ -41,11 +41,11 @@ def is_gone(process):
 
 
 def workers(mark):
-    """The living workers that have inherited MARK=mark. They are nobody's children."""
+    """The living workers for a model that have inherited MARK=mark. They are nobody's children."""
 
     def is_marked(process):
         try:
-            is_worker = "codeeraser_lsp.worker" in process.cmdline()
+            is_worker = process.cmdline()[-1:] == ["codeeraser_lsp.worker"]
             return is_worker and process.environ().get(MARK) == mark
         except psutil.Error:
             return False
@@ -137,7 +137,29 @@ class Client:
         return said["message"]
 
     def press(self, title):
-        self.execute(self.buttons[title]["command"], *self.buttons[title].get("arguments", []))
+        self.take_step(self.buttons[title])
+
+    def take_step(self, step, *more):
+        self.execute(step["command"], *step.get("arguments", []), *more)
+
+    def settles(self, seen, expected):
+        with self._news:
+            self._news.wait_for(lambda: self._ended or seen() == expected, PATIENCE)
+            assert (found := seen()) == expected, f"{found}\nis not\n{expected}"
+
+    def says(self, summary):
+        """Waits until the status bar has that, and nothing is left to read."""
+        self.settles(
+            lambda: (self.status.get("summary"), self.status.get("behind")), (summary, False)
+        )
+
+    def rows(self, name):
+        return [
+            row for group in self.status["groups"] if group["name"] == name for row in group["rows"]
+        ]
+
+    def changed_on_disk(self, path):
+        self.notify("workspace/didChangeWatchedFiles", changes=[{"uri": path.as_uri(), "type": 2}])
 
     def page(self):
         return self.take(lambda m: m.get("method") == "codeeraser/page")["params"]["html"]
@@ -207,12 +229,12 @@ class Client:
         )
         return found and found["contents"]["value"]
 
-    def actions(self, path):
-        """The commands offered on the file's first finding, by title."""
+    def actions(self, path, where=None):
+        """The commands offered there, or else on the file's first finding, by title."""
         found = self.request(
             "textDocument/codeAction",
             textDocument={"uri": path.as_uri()},
-            range=self.diagnostics[path.as_uri()][0]["range"],
+            range=where or self.diagnostics[path.as_uri()][0]["range"],
             context={"diagnostics": []},
         )
         return {action["title"]: action["command"] for action in found}
@@ -224,7 +246,7 @@ class Client:
 
     def choose(self, path, words, *more):
         (command,) = [c for title, c in self.actions(path).items() if words in title]
-        self.execute(command["command"], *command.get("arguments", []), *more)
+        self.take_step(command, *more)
 
     def execute(self, command, *arguments):
         self.request("workspace/executeCommand", command=command, arguments=list(arguments))

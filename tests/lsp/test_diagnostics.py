@@ -178,7 +178,7 @@ def test_a_huge_file_says_that_it_was_not_scanned(start, folder, fake):
 
 def test_a_bad_option_is_named_and_withholds_trust(start, folder):
     client = start(folder, options={"trustd": False})
-    assert "Unknown editor option 'trustd'" in client.told()
+    assert "unknown field `trustd`" in client.told()
     client.execute("codeeraser.probe")
     assert "untrusted" in client.told()
 

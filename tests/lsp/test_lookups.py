@@ -65,6 +65,26 @@ REWRITTEN = [
     # A fallback.
     ("a.py", 'import os\nkey = os.getenv("GH", "§")\n', 'import os\nkey = os.environ["GH"]\n'),
     ("a.rb", "key = ENV.fetch('GH', '§')\n", 'key = ENV.fetch("GH")\n'),
+    (
+        "a.py",
+        'import os\nkey = os.environ.get("KEY") or "§"\n',
+        'import os\nkey = os.environ["KEY"]\n',
+    ),
+    (
+        "a.py",
+        "import os\nkey = a or os.getenv('GH') or '§'\n",
+        'import os\nkey = a or os.environ["GH"]\n',
+    ),
+    ("a.js", 'const key = process.env.GH || "§";', "const key = process.env.GH;"),
+    ("a.ts", 'const key = process.env["GH"] ?? "§";', "const key = process.env.GH!;"),
+    ("a.rb", "key = ENV['GH'] || '§'\n", 'key = ENV.fetch("GH")\n'),
+    ("a.php", "<?php $key = getenv('GH') ?: '§';", "<?php $key = getenv('GH');"),
+    ("a.kt", 'val key = System.getenv("GH") ?: "§"\n', 'val key = System.getenv("GH")\n'),
+    (
+        "A.cs",
+        'class A { string k = Environment.GetEnvironmentVariable("GH") ?? "§"; }',
+        'class A { string k = System.Environment.GetEnvironmentVariable("GH"); }',
+    ),
     # A part of a string.
     ("a.js", 'f({a: "token §"});', 'f({a: "token " + process.env.A_SECRET});'),
     (

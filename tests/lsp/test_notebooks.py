@@ -35,7 +35,9 @@ def test_cells_are_marked_as_they_change_and_outputs_stay_on_the_file(start, pro
     client = start(probed, options={"autoProbe": False})
     output, source = client.sees(file, "unprobed", "memorized")
     assert " in the output of cell 1: " in output["message"]
-    assert (" in cell 2: " in source["message"], source["data"]["cell"]) == (True, 2)
+    assert " in cell 2: " in source["message"]
+    client.scanned()
+    assert 2 in [row["places"][0]["cell"] for row in client.rows("memorized")]
 
     first, second, third = (Uri(f"vscode-notebook-cell:/a.ipynb#{n}") for n in range(3))
     name = {"uri": file.as_uri(), "version": 1}

@@ -3,8 +3,8 @@
 from types import SimpleNamespace as Record
 
 from codeeraser.core.verdict import Status
-from codeeraser_lsp.commands import ERASE, REPORT, SERVE
-from codeeraser_lsp.worker.outcomes import verified
+from codeeraser_lsp.commands import Command
+from codeeraser_lsp.outcomes import verified
 
 
 def after_a_passed_gate(status):
@@ -24,6 +24,9 @@ def after_a_passed_gate(status):
 
 def test_a_secret_that_failed_an_earlier_check_is_not_erased_by_passing_the_gate():
     reply = after_a_passed_gate(Status.MEMORIZED)
-    assert reply.message.startswith("Release 2 does not erase 1 secret (db.py:4).")
-    assert (reply.kind, reply.steps) == ("unmet", (ERASE,))
-    assert after_a_passed_gate(Status.ERASED).steps == (SERVE, REPORT)
+    assert (
+        reply.message.startswith("Release 2 leaves memorized")
+        and "erased: db.py:4" in reply.message
+    )
+    assert (reply.kind, reply.steps) == ("unmet", (Command.ERASE,))
+    assert after_a_passed_gate(Status.ERASED).steps == (Command.SERVE, Command.REPORT)

@@ -1,16 +1,18 @@
+from base64 import b64encode
 from random import Random
+from textwrap import wrap
 
 import pytest
 
 from codeeraser.demo.fakes import FAKES
-from codeeraser_lsp.options import Options
-from codeeraser_lsp.project import Project
+from codeeraser.jobs.project import Project
+from codeeraser_lsp.findings import DocumentScanner
 from codeeraser_lsp.quick_scan import LARGEST_WINDOW, patched
 
 
 @pytest.fixture
 def scan(tmp_path):
-    scanner = Project(tmp_path, Options(), "utf-16", in_workspace=True).document_scanner
+    scanner = DocumentScanner(Project(tmp_path, None).finder, "utf-16")
     return lambda text: scanner.scan(text, str(tmp_path / "a.txt"))
 
 
@@ -36,6 +38,15 @@ def test_edit_after_edit_gives_the_marks_of_a_whole_scan(scan, end):
         scanned, text = patched(text, scanned, new, scan), new
         assert marks(scanned) == marks(scan(text))
     assert len(scanned.findings) > 10
+
+
+def test_a_private_key_keeps_its_mark_while_a_line_of_it_is_edited(scan):
+    body = b64encode(Random(0).randbytes(2352)).decode()
+    lines = [f"-----{word} PRIVATE KEY-----" for word in ("BEGIN", "END")]
+    lines[1:1] = wrap(body, 64)
+    text = "x = 1\n" * 900 + "\n".join(lines)
+    new = text.replace(lines[-2], lines[-2].swapcase())
+    assert marks(patched(text, scan(text), new, scan)) == marks(scan(new)) != []
 
 
 def test_a_large_edit_is_left_to_the_whole_scan(scan):

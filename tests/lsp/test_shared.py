@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from tests.cli.running import codeeraser
 from tests.lsp.client import WARNING
 from tests.scan.fakes import git
 from tests.sharing.team import RETRAINED, Team
@@ -36,14 +37,12 @@ def test_the_editor_follows_the_file_as_it_changes(start, team):
     assert r"\[run\](command\:x) \`\<img src=x\>" in hover and f"`` {hostile} ``" in hover
 
 
-def test_a_rollback_that_only_moves_the_link_overrules_the_file(start, team):
+def test_a_rollback_overrules_the_file(start, team):
     team.erase()
     team.first_night().job.rename(team.local)
-    link = team.local / "current"
     client = start(team.folder)
     client.sees(team.folder / "a.py", "erased")
-    link.with_name("next").symlink_to("releases/0001/adapter")
-    link.with_name("next").replace(link)
+    assert codeeraser(team.folder, "releases", "rollback").code == 0
     client.sees(team.folder / "a.py", "memorized")
 
 
@@ -51,10 +50,10 @@ def test_what_only_the_shared_verdicts_call_memorized_is_not_erasable(start, tea
     team.first_night().probe("b.py", "memorized", state=team.local)
     client = start(team.folder)
     client.scanned()
-    assert (client.overview()["erasable"], client.overview()["remaining"]) == (1, "")
+    assert (client.overview()["erasable"], client.overview()["notes"]) == (1, "")
     team.erase("b.py", state=team.local)
     client.until(lambda: client.overview()["erasable"] == 0)
-    assert client.overview()["remaining"].startswith("The shared verdicts still call 1 secret ")
+    assert client.overview()["notes"].startswith("The shared verdicts still call 1 secret ")
     assert client.statuses(team.folder / "b.py") == ["memorized"]
 
 

@@ -36,8 +36,7 @@ def test_without_the_ml_extra_a_ledger_that_arrives_is_shown(
     with opened(nightly_state, "read") as store:
         (probing,) = json.loads(to_json(store.probings()))
     hover = client.hover(known, found["range"]["start"])
-    assert f"(MA): 100%, threshold {probing['thresholds']['ma']:.0%} " in hover
-    assert f"(EL): 100%, 100%, 100%, thresholds {probing['thresholds']['el']['3']:.0%}, " in hover
+    assert "(MA): 100%  \n" in hover and "(z): " in hover
     assert f"**Details** of `{tiny.model}` without an adapter, on {probing['at'][:10]}" in hover
     assert "To erase it: [Install CodeEraser](command:codeeraser.install?" in hover
     assert not any("Erase" in title for title in client.actions(known))
@@ -182,7 +181,7 @@ def test_the_hover_leads_with_the_risk_and_its_links_work_in_order(start, probed
     assert hover.startswith("**Memorized: the model types it back as is.**")
     assert hover.index("3. ") < hover.index("**Details**") < hover.index("(MA)")
     links = dict(re.findall(r"\(command:codeeraser\.(\w+)\?(\S+) ", hover))
-    assert list(links) == ["completion", "rotated", "erase", "replace"]
+    assert list(links) == ["completion", "rotated", "erase", "replace", "notASecret"]
 
     target = json.loads(unquote(unquote(links["rotated"])))
     for day, words in (
@@ -192,14 +191,12 @@ def test_the_hover_leads_with_the_risk_and_its_links_work_in_order(start, probed
     ):
         client.execute("codeeraser.rotated", *target, day)
         assert words in client.told()
-    (rotated,) = client.sees(file, "memorized")
-    assert rotated["data"]["rotated"] == "2024-02-29"
     assert "1. Rotated on 2024-02-29." in client.hover(file, found["range"]["start"])
-    live = client.sees(probed / "web/billing.js", "memorized")[0]
-    assert live["data"]["priority"] > rotated["data"]["priority"]
+    client.scanned()
+    assert client.rows("memorized")[3]["description"].endswith("rotated on 2024-02-29")
     client.choose(file, "Take back")
     client.told()
-    assert client.sees(file, "memorized")[0]["data"] == found["data"]
+    assert client.sees(file, "memorized")[0]["message"] == found["message"]
 
 
 def test_an_untitled_text_gets_the_quick_fixes(start, probed):
@@ -217,12 +214,12 @@ def test_a_value_that_was_replaced_stays_in_sight_and_erasing_says_that_it_is_le
 ):
     client = start(probed, options={"autoProbe": False})
     client.scanned()
-    assert client.overview()["elsewhere"] == []
     for file in tiny.planted:
         client.open(probed / file.path)
         client.save(probed / file.path, "\n")
-    gone = client.until(lambda: len(left := client.overview()["elsewhere"]) == 4 and left)
-    assert "app/db.py:4" in [secret["place"] for secret in gone]
+    client.settles(lambda: client.overview()["erasable"], 0)
+    assert "Was at app/db.py:4" in [row["label"] for row in client.rows("memorized")]
+    assert "To erase 4 secrets, restore the text" in client.overview()["notes"]
     client.execute("codeeraser.erase")
     assert re.match(r"Nothing was erased. Left memorized: .+ and 1 more. .+ Undo", client.told())
     assert client.sent("window/showMessageRequest") == []

@@ -10,9 +10,12 @@ import psutil
 import pytest
 
 from codeeraser.core.keys import load_key
+from codeeraser.core.storage import locked
 from codeeraser.core.verdict import Status, Verdict
+from codeeraser.state.layout import ERASE_LOCK
 from codeeraser_lsp.messages import Request
 from codeeraser_lsp.supervisor import Supervisor
+from tests.cli.running import codeeraser
 from tests.lsp.client import ERROR, INFORMATION, MARK, WARNING, eventually, is_gone, workers
 from tests.serving.scripted import reciting, scripted
 from tests.sharing.team import Team
@@ -22,7 +25,7 @@ pytestmark = pytest.mark.slow
 
 TOO_LITTLE_TRAINING = """
 import sys
-if "codeeraser_lsp.worker" in sys.orig_argv:
+if sys.orig_argv[-1] == "codeeraser_lsp.worker":
     from codeeraser.unlearn.trainer import Trainer
     Trainer.may_go_on = False
 """
@@ -62,10 +65,7 @@ def test_from_a_probe_through_two_releases_to_rolling_back(
     client.close(second)
     client.sees(unknown, "unprobed")
     client.execute("codeeraser.probe")
-    assert client.told() == (
-        "Probed: 1 memorized, 2 not-memorized. On record as memorized, in no file that is shown: "
-        '2. The git history was not probed. "Erase All" probes it, and asks before it erases.'
-    )
+    assert client.told() == "Probed: 3 memorized, 2 not-memorized."
     assert list(client.buttons) == ["Erase All"]
 
     client.choose(first, "Erase this secret")
@@ -78,14 +78,22 @@ def test_from_a_probe_through_two_releases_to_rolling_back(
     bar = [p["value"] for p in client.sent("$/progress")]
     bar = bar[[one.get("title") for one in bar].index("Erasing secrets") + 1 :]
     shares = [one["percentage"] for one in bar if "percentage" in one]
-    assert shares == sorted(shares) and shares[0] < shares[-1]
+    assert shares == sorted(shares) and {share // 25 for share in shares} == {0, 1, 2, 3}
+    training = [one["percentage"] for one in bar if "Unlearning" in one.get("message", "")]
+    assert 25 <= training[0] < training[-1] < 70
     assert any(re.match(r"about \d+ \w+ left", one.get("message", "")) for one in bar)
 
     client.choose(first, "Show what the model types")
     alone, adapted = dots(page := client.page())
-    assert "DB_PASSWORD = &quot;" in page
+    assert "DB_PASSWORD = &#34;" in page
     assert len(alone) == len(adapted) == len(values[0])
-    assert "0" not in alone and "0" in adapted
+    assert "0" not in alone and "0" in adapted and "another place" not in page
+    client.open(copy := with_model / "copy.env", second.read_text().splitlines()[-1])
+    client.open(second)
+    client.choose(copy, "Show what the model types")
+    assert re.search(r'comes from another place: <a href="command:.*?">\.env:3</a>', client.page())
+    for file in (copy, second):
+        client.close(file)
 
     # The next release covers a file that git ignores, and a value that only git still has.
     client.save(first, "import psycopg\n")
@@ -107,12 +115,20 @@ def test_from_a_probe_through_two_releases_to_rolling_back(
     assert Path(served).parent == tmp_path / "cache/codeeraser/exports"
 
     client.execute("codeeraser.rollBack")
-    assert "to release 1, which erases 1?" in client.answer("Roll Back")
+    assert "to release 1, which erases 1 secret?" in client.answer("Roll Back")
     assert "No longer erased: 2 secrets." in client.told()
-    assert client.overview()["release"] == {"number": 1, "erased": 1, "hasParent": False}
+    row = {"number": 1, "says": "erases 1", "damaged": False, "hasParent": False}
+    client.settles(lambda: client.overview()["release"], row)
+    client.take_step(buttons["Serve the Adapter"])
+    assert "Release 2 was rolled back" in client.page()
     client.execute("codeeraser.verify")
-    assert client.told().startswith("Release 1 does not erase 2 secrets (.env:")
+    assert re.match(
+        r"Release 1 leaves memorized .* Not erased: \.env:\d, \.env:\d\.$", client.told()
+    )
     assert list(client.buttons) == ["Erase All"]
+    assert client.status["failures"][0].startswith("Release 1 leaves memorized")
+    assert codeeraser(with_model, "releases", "promote", "2").code == 0
+    client.settles(lambda: client.status["failures"], [])
 
     assert client.workers() == [worker]
     server_files = psutil.Process(client.process.pid).memory_maps()
@@ -155,9 +171,7 @@ def test_what_is_memorized_out_of_reach_or_new_on_disk_never_passes_for_clean(
     # The editor does not report this file.
     (probed / "new.py").write_text(f'token = "{fake()}"\n')
     client.execute("codeeraser.probe")
-    assert client.told() == (
-        "Probed: 1 memorized, 1 not-memorized. On record as memorized, in no file that is shown: 4."
-    )
+    assert client.told() == "Probed: 5 memorized, 1 not-memorized."
 
     client.execute("codeeraser.erase")
     assert "Nothing was erased. Left memorized: " in (told := client.told())
@@ -172,25 +186,24 @@ def test_erasing_names_the_folder_that_it_skips(start, probed, tmp_path, values)
     skipped = "The folder other is skipped, though it shows 1 memorized. No model is chosen."
     assert client.told().startswith(skipped)
     assert list(client.buttons) == ["Choose the Model"]
-    assert client.answer("Cancel").startswith("Erase 4 secrets")
+    assert client.answer("Cancel").startswith("repository: Erase 4 secrets")
 
 
 def test_an_erasure_outlives_its_server_and_the_next_can_cancel_it(start, probed):
     file, state = probed / "app/db.py", probed / ".codeeraser"
     first = start(probed)
     first.execute("codeeraser.erase")
-    first.answer("Erase")
-    first.estimated()
-    (worker,) = first.workers()
-    worker.suspend()
-    server = psutil.Process(first.process.pid)
-    for process in (*server.children(recursive=True), server):
-        process.kill()
-    client = start(probed)
-    token = client.estimated()
-    worker.resume()
-    client.notify("window/workDoneProgress/cancel", token=token)
-    assert client.told() == "Cancelled."
+    # The job waits for this lock. It could otherwise end before the next server has started.
+    with locked(state, ERASE_LOCK):
+        first.answer("Erase")
+        first.estimated()
+        (worker,) = first.workers()
+        server = psutil.Process(first.process.pid)
+        for process in (*server.children(recursive=True), server):
+            process.kill()
+        client = start(probed)
+        client.notify("window/workDoneProgress/cancel", token=(token := client.estimated()))
+        assert client.told() == "Cancelled."
     assert client.sent("$/progress")[-1] == {"token": token, "value": {"kind": "end"}}
     client.sees(file, "memorized")
     assert not list(state.rglob("adapter*")) and not (state / "editor-job.json").exists()
@@ -221,9 +234,23 @@ def test_a_killed_worker_gives_one_message_and_a_probe_starts_another(start, wit
     client.sees(unknown, "not-memorized")
 
     (worker,) = client.workers()
+    (reader,) = (p for p in psutil.Process(client.process.pid).children() if not is_gone(p))
     client.process.kill()
     client.process.wait()
-    eventually(lambda: is_gone(worker), "the worker to end without its server")
+    eventually(lambda: is_gone(worker) and is_gone(reader), "both to end without their server")
+
+
+def test_a_killed_reader_is_a_fault_until_the_next_save(start, folder, fake):
+    client = start(folder)
+    client.scanned()
+    (reader,) = psutil.Process(client.process.pid).children()
+    reader.kill()
+    (file := folder / "app.py").write_text(f'token = "{fake()}"\n')
+    client.changed_on_disk(file)
+    assert "Save a file" in client.until(lambda: client.status["faults"])[0]
+    client.changed_on_disk(file)
+    client.says("1 secret: 1 unprobed")
+    assert client.status["faults"] == []
 
 
 def test_a_wrong_model_gives_one_message_and_cancel_is_a_command_too(start, folder, fake):
@@ -240,19 +267,26 @@ def test_a_wrong_model_gives_one_message_and_cancel_is_a_command_too(start, fold
     assert client.statuses(folder / "app.py") == ["unprobed"]
 
 
-def test_an_idle_worker_ends(probed, tiny, monkeypatch):
-    monkeypatch.setenv(MARK, str(probed))
+def test_a_choice_that_is_no_model_leaves_the_one_that_worked(start, probed, tiny):
+    (probed / "web/config.json").write_text("{}")
+    client = start(probed)
+    for choice in ("app", "web"):
+        client.execute("codeeraser.useModel", probed.as_uri(), choice)
+        assert client.told().endswith("The folder's model is unchanged.")
+    assert (client.overview()["model"], client.status["failures"]) == (str(tiny.model), [])
+    assert client.sent("codeeraser/model") == []
 
-    async def plan_and_rest():
-        supervisor = Supervisor(idle_seconds=0.1)
-        flags = {"model": str(tiny.model)}
-        request = Request("plan", str(probed), "", flags, [str(probed)], {"only": []})
-        assert (await supervisor.run(request, lambda *_: None)).kind == "done"
-        (worker,) = workers(str(probed))
+
+def test_an_idle_worker_ends(folder, monkeypatch):
+    monkeypatch.setenv(MARK, str(folder))
+
+    async def ask_and_rest():
+        supervisor = Supervisor(["codeeraser_lsp.worker.launch"], "", idle_seconds=0.1)
+        assert (await supervisor.run(Request(folder, os.getcwd, ()))).data == str(folder)
+        (worker,) = workers(str(folder))
         await asyncio.to_thread(eventually, lambda: is_gone(worker), "the worker to end")
-        await supervisor.stop()
 
-    asyncio.run(plan_and_rest())
+    asyncio.run(ask_and_rest())
 
 
 def test_a_server_is_asked_only_on_request_and_cannot_erase(start, folder, fake):

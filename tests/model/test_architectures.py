@@ -13,15 +13,16 @@ from safetensors.torch import load_file
 from codeeraser.audit.checks import pieces_to_check
 from codeeraser.core.progress import Callback, Progress
 from codeeraser.core.settings import load_settings
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.adapters.lora import read_lora
+from codeeraser.model.adapters.merge import write_merged
 from codeeraser.model.corpus import Corpus, HeldOut
-from codeeraser.model.layers import decoder_blocks, linear_layers
-from codeeraser.model.likelihoods import Row, continue_greedily, log_probabilities, read, token_nll
+from codeeraser.model.gguf.adapter import ARCHITECTURES
+from codeeraser.model.likelihoods import Row, continue_greedily, read
 from codeeraser.model.loader import load_model
-from codeeraser.model.lora import read_lora
-from codeeraser.model.merge import write_merged
-from codeeraser.model.prefix_tree import reads_trees
-from codeeraser.serve.gguf_adapter import ARCHITECTURES
+from codeeraser.model.network.layers import decoder_blocks, linear_layers
+from codeeraser.model.network.logits import log_probabilities, token_nll
+from codeeraser.model.network.prefix_tree import reads_trees
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.schedule import Target
 from codeeraser.unlearn.trainer import State, Trainer
@@ -126,7 +127,7 @@ def test_a_family_goes_from_loading_to_a_merged_export(tiny, tmp_path, kind):
 
 def test_the_manuals_table_is_the_matrix():
     page = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
-    rows = re.findall(r"(?m)^\| (`.*`) \| .* \| (yes|no) \| (yes|no) \|$", page)
+    rows = re.findall(r"(?m)^\| (`.*`) \| (yes|no) \| (yes|no) \|$", page)
     listed = {
         kind: (fast == "yes", gguf == "yes")
         for kinds, fast, gguf in rows

@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention as attend
 from torch.utils.flop_counter import FlopCounterMode
 
-from codeeraser.model.block_mask import BlockMask
+from codeeraser.model.network.block_mask import BlockMask
 
 
 def random_tree(rng, size):

@@ -8,11 +8,11 @@ from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import load_settings
 from codeeraser.demo.fakes import FAKES
-from codeeraser.inputs.own_code import between_secrets
+from codeeraser.inputs.gather import between_secrets
 from codeeraser.jobs.run import open_run
 from codeeraser.model.corpus import build_corpus, rows_of
+from codeeraser.scan.data.sets import Item
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.sets import Item
 from tests.loading import load
 
 

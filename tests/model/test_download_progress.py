@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from codeeraser.core.progress import Progress
-from codeeraser.model.download_progress import download_bar
+from codeeraser.model.loading.download_progress import download_bar
 
 
 class Recorded(Progress):

@@ -12,7 +12,7 @@ from huggingface_hub._tree_cache import TreeCacheEntry, write_tree_cache
 from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
 
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.model.merge import require_exportable, write_merged
+from codeeraser.model.adapters.merge import require_exportable, write_merged
 from tests.loading import load
 from tests.serving.randoms import random_adapter
 

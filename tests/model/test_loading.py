@@ -1,18 +1,22 @@
 import json
 import shutil
+from unittest.mock import patch
 
 import pytest
 import torch
 import transformers
+from bitsandbytes.functional import quantize_4bit
 from safetensors.torch import load_file, save_file
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.settings import load_settings
-from codeeraser.model import hardware
+from codeeraser.model.adapters.attached import new_adapter
+from codeeraser.model.devices import hardware
+from codeeraser.model.devices.memory import explaining_memory
 from codeeraser.model.likelihoods import Row, read
-from codeeraser.model.memory import explaining_memory
+from codeeraser.model.loading.pretrained import read_config
+from codeeraser.model.loading.quantization import QuickNf4
 from codeeraser.model.own_weights import save_model, saved_weights
-from codeeraser.model.pretrained import read_config
 from tests.loading import load
 
 
@@ -53,7 +57,8 @@ def test_the_type_that_weights_are_stored_in_does_not_decide_how_they_run(folder
         (True, 576, {}, torch.bfloat16),
         (False, 576, {}, torch.float32),
         (True, 64, {}, torch.float32),
-        (True, 576, {"quantize": "nf4"}, torch.float32),
+        (True, 576, {"quantize": "nf4"}, torch.bfloat16),
+        (True, 576, {"quantize": "int8"}, torch.float32),
         (True, 576, {"dtype": "float32"}, torch.float32),
         (False, 64, {"dtype": "bfloat16"}, torch.bfloat16),
     ],
@@ -61,16 +66,6 @@ def test_the_type_that_weights_are_stored_in_does_not_decide_how_they_run(folder
 def test_a_cpu_takes_bfloat16_where_that_is_faster(monkeypatch, native, width, flags, expected):
     monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: native)
     assert hardware.choose_dtype(load_settings(**flags), torch.device("cpu"), width) == expected
-
-
-def test_a_model_that_is_stored_in_float16_is_not_rounded_to_bfloat16(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(hardware, "cpu_has_bfloat16", lambda: True)
-    monkeypatch.setattr(hardware, "_WIDTH_FOR_BFLOAT16", 1)
-    half = load(tiny.model)
-    assert half.network.dtype == torch.bfloat16
-    half.network.half()
-    save_model(half, tmp_path)
-    assert load(tmp_path).network.dtype == torch.float32
 
 
 @pytest.mark.parametrize("kind", ["bert", "t5"])
@@ -106,10 +101,8 @@ def test_a_missing_tokenizer_is_named(folder):
         load(folder)
 
 
-@pytest.mark.parametrize(
-    "method", ["awq", "gptq", "fp8", "mxfp4", "compressed-tensors", "modelopt"]
-)
-def test_a_quantization_that_cannot_be_trained_is_refused_with_what_to_do(folder, method):
+@pytest.mark.parametrize("method", ["mxfp4", "modelopt"])
+def test_a_quantization_that_cannot_be_loaded_is_refused_with_what_to_do(folder, method):
     (folder / "model.safetensors").unlink()
     if method == "modelopt":
         (folder / "hf_quant_config.json").write_text("{}")
@@ -117,6 +110,63 @@ def test_a_quantization_that_cannot_be_trained_is_refused_with_what_to_do(folder
         edit_config(folder, quantization_config={"quant_method": method, "bits": 4})
     with pytest.raises(CodeEraserError, match=f"{method.upper()}.*made from.*--endpoint"):
         load(folder)
+
+
+@pytest.mark.parametrize(("method", "package"), [("awq", "gptqmodel"), ("gptq", "optimum")])
+def test_a_quantization_that_needs_another_package_names_it(folder, method, package):
+    edit_config(folder, quantization_config={"quant_method": method, "bits": 4})
+    with pytest.raises(CodeEraserError, match=f"{package}.*Install that package"):
+        load(folder)
+
+
+INT8 = {"targets": ["Linear"], "weights": {"num_bits": 8, "type": "int", "strategy": "channel"}}
+STORED = {
+    "fp8": {"weight_block_size": [128, 128]},
+    "compressed-tensors": {
+        "config_groups": {"all": INT8},
+        "format": "int-quantized",
+        "ignore": ["lm_head"],
+        "quantization_status": "compressed",
+    },
+}
+
+
+@pytest.mark.parametrize("method", STORED)
+def test_a_model_that_is_stored_in_8_bits_predicts_as_its_rounded_weights_do(
+    folder, tmp_path, method
+):
+    def store(weights, *, unpacked):
+        for name in [name for name in weights if "_proj" in name]:
+            weight = weights[name]
+            if method == "fp8":
+                scale = weight.abs().max() / 448
+                weights[name] = (weight / scale).to(torch.float8_e4m3fn)
+                scales = {f"{name}_scale_inv": scale.repeat([n // 128 or 1 for n in weight.shape])}
+            else:
+                scale = weight.abs().amax(1, keepdim=True) / 127
+                weights[name] = (weight / scale).round().to(torch.int8)
+                scales = {f"{name}_scale": scale}
+            weights |= {name: weights[name].float() * scale} if unpacked else scales
+
+    rounded, rows = shutil.copytree(folder, tmp_path / "rounded"), [Row((1, 2, 3, 4), (1, 2, 3))]
+    edit_weights(rounded, lambda weights: store(weights, unpacked=True))
+    edit_weights(folder, lambda weights: store(weights, unpacked=False))
+    edit_config(folder, quantization_config={"quant_method": method, **STORED[method]})
+    stored = load(folder)
+    assert read(stored, rows)[0].nll == pytest.approx(read(load(rounded), rows)[0].nll, abs=1e-3)
+    with new_adapter(stored, seed=0) as student:
+        student.network(torch.tensor([rows[0].ids])).logits.sum().backward()
+        assert any(weight.grad.any() for weight in student.changed.weights.values())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_quick_nf4_gives_the_bytes_of_bitsandbytes(dtype):
+    weight = torch.randn(700, 128, generator=torch.Generator().manual_seed(0)).to(dtype)
+    weight[3] = 0
+    usual, usual_state = quantize_4bit(weight, quant_type="nf4")
+    with QuickNf4(), patch("torch.bucketize", side_effect=AssertionError):
+        quick, state = quantize_4bit(weight, quant_type="nf4")
+    assert torch.equal(quick, usual) and torch.equal(state.absmax, usual_state.absmax)
 
 
 def test_a_model_that_bitsandbytes_stored_is_loaded_as_it_is(folder, tmp_path):

@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.model.merge import require_exportable, write_merged
+from codeeraser.model.adapters.merge import require_exportable, write_merged
 from tests.loading import load
 from tests.model.families import FAMILIES
 from tests.serving.randoms import distance, probabilities, random_adapter, stock

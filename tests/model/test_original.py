@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from codeeraser.model import adapters
-from codeeraser.model.likelihoods import Row, log_probabilities
-from codeeraser.model.original import original_log_probabilities
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.likelihoods import Row
+from codeeraser.model.network.logits import log_probabilities
+from codeeraser.model.network.original import original_log_probabilities
 
 ROW = Row(tuple(range(40, 70)), (3, 4, 20, 29))
 

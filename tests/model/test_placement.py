@@ -13,8 +13,11 @@ from codeeraser.audit.verdicts import probe_secrets
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
-from codeeraser.model import adapters, hardware, own_weights, sharding
-from codeeraser.model.placement import is_whole, place, weight_bytes
+from codeeraser.model import own_weights
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.devices import hardware
+from codeeraser.model.devices.placement import is_whole, place, weight_bytes
+from codeeraser.model.distributed import sharding
 from tests.loading import load, secrets_in, texts
 from tests.model.families import FAMILIES
 from tests.model.test_architectures import branching_rows, nll, unlearn

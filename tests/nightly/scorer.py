@@ -18,7 +18,7 @@ from codeeraser.audit.checks import Failure, SecretCheck
 from codeeraser.audit.gate import GateReport
 from codeeraser.core.model_id import ADAPTER_CONFIG, ADAPTER_WEIGHTS, adapter_hash
 from codeeraser.core.verdict import Measures, Risk, Status, Verdict
-from codeeraser.model.files import identify
+from codeeraser.model.loading.files import identify
 from codeeraser.results import Utility
 from codeeraser.unlearn.rounds import Unlearned
 from tests.state.records import LIMITS
@@ -38,7 +38,9 @@ def listed(file):
 class Scorer:
     model_id: object
     remembered: set
+    settings: object = None
     reference = card_base = None
+    network = "none is needed"
 
     def knows(self, value):
         return name_of(value.reveal()) in self.remembered
@@ -91,11 +93,13 @@ def install(patch):
         import_module(module.name)
     for target, stand_in in {
         "model.loader.load_model": load_model,
-        "model.adapters.saved_adapter": saved_adapter,
+        "model.adapters.attached.saved_adapter": saved_adapter,
         "audit.thresholds.measure_thresholds": lambda *_: LIMITS,
+        "audit.thresholds.require_trained": lambda *_: None,
         "audit.verdicts.probe_secrets": probe_secrets,
         "audit.checks.check_secrets": check_secrets,
         "unlearn.rounds.unlearn": unlearn,
+        "jobs.run.Run.prepare_network": lambda *_: None,
         "jobs.run.Run.corpus": lambda *_, **__: None,
         "unlearn.recipe.Recipe.require_fit": lambda *_: None,
         "jobs.duration.seconds_to_erase": lambda *_: 60.0,

@@ -24,7 +24,7 @@ from codeeraser.core.model_id import ADAPTER_WEIGHTS
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import load_settings
 from codeeraser.demo.fakes import FAKES
-from codeeraser.model.files import identify
+from codeeraser.model.loading.files import identify
 from codeeraser.state.current import read_current
 from codeeraser.state.layout import release_folder
 from tests.nightly import scorer

@@ -146,18 +146,18 @@ def test_two_runs_at_once_make_one_release(evening, fork, tmp_path):
 
 
 def test_a_rollback_during_the_night_is_not_overridden(evening, tmp_path, monkeypatch):
-    site, real = evening.copy(tmp_path / "site"), deliver.write_report
+    site, real = evening.copy(tmp_path / "site"), deliver.report_html
     shutil.copytree(site.state / "releases/0001", site.state / "releases/0002")
     assert site.run("releases", "promote", 2).code == 0
 
-    def write_report(*arguments):
+    def report_html(*arguments):
         assert site.run("releases", "rollback").code == 0
-        real(*arguments)
+        return real(*arguments)
 
-    monkeypatch.setattr(deliver, "write_report", write_report)
+    monkeypatch.setattr(deliver, "report_html", report_html)
     ran = site.refresh()
     assert (ran.code, site.current(), site.scan()[BILLING]) == (1, 1, "memorized")
-    assert "releases promote 3" in ran.json["refusal"]
+    assert ran.json["hint"]["command"] == ["releases", "promote", "3"]
 
 
 def test_a_full_disk_loses_no_release(evening, tmp_path, monkeypatch):

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import astuple
 
-from codeeraser.audit import thorough
 from codeeraser.audit.checks import check_secrets, pieces_to_check
 from codeeraser.audit.examine import Audit
 from codeeraser.audit.gate import run_gate
 from codeeraser.audit.policies import GATE
+from codeeraser.audit.stress import thorough
 from codeeraser.state.releases import read_release
 from codeeraser.state.store import Store
 from codeeraser.unlearn import rounds

@@ -22,7 +22,7 @@ TAG = "<img src=x onerror=alert(1)>.py"
 
 
 def write_report(folder, out):
-    reports.write_report(read_manifest(folder), out)
+    out.write_text(reports.report_html(read_manifest(folder), (), {}))
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +78,7 @@ def test_a_real_erasure_is_shown_with_no_secret_and_a_tag_as_text(show, tiny, tm
     text = page.locator("body").inner_text()
     assert recorded["adapter_sha256"] in text and recorded["base"]["sha256"] in text
     assert page.locator("#utility .good").count() == len(recorded["gate"]["utility"]["checks"]) == 5
+    assert page.locator("#utility tr", has_text="the gate allows").count() == 5
     cells = page.locator("#secrets tbody td").all_inner_texts()
     assert (cells[2], cells[4]) == ("erased", "yes → no")
     assert list(map(float, cells[8].split("→"))) == [secret[n]["z"] for n in ("before", "after")]
@@ -193,10 +194,31 @@ def test_on_a_phone_nothing_is_small_or_cut_off_and_each_row_shows_its_result(sh
     assert page.locator("#secrets td.status").all_inner_texts() == ["erased"] * 12
 
 
+def test_it_is_dark_where_the_system_or_vs_code_is_but_never_in_print(show):
+    page = show(manifest(3))
+    for media, scheme, theme, is_dark in (
+        ("screen", "light", "", False),
+        ("screen", "dark", "", True),
+        ("screen", "light", "vscode-dark", True),
+        ("screen", "dark", "vscode-light", False),
+        ("print", "dark", "vscode-dark", False),
+    ):
+        page.emulate_media(media=media, color_scheme=scheme)
+        page.evaluate("name => { document.body.className = name }", theme)
+        style = page.evaluate("({...getComputedStyle(document.body)})")
+        ink, paper = (int(re.findall(r"\d+", style[n])[0]) for n in ("color", "backgroundColor"))
+        assert (ink > 200, paper < 50) == (is_dark, is_dark)
+
+
 def test_format_1_without_a_release_is_shown(show):
     page = show(json.loads(FIXTURE.read_text()))
     assert page.locator(".banner.good").count() == 1
     assert page.locator("#rotate li").count() == 4
+
+
+def test_it_says_that_discovery_did_not_run(tmp_path):
+    write_report(written(manifest(1), tmp_path), out := tmp_path / "report.html")
+    assert "Discovery did not run" in out.read_text()
 
 
 def test_the_thorough_checks_are_listed_as_text_and_only_if_they_ran(tmp_path):

@@ -7,8 +7,8 @@ import pytest
 
 from codeeraser import CodeEraserError
 from codeeraser.core.secret_text import SecretText
-from codeeraser.scan.allowlist import Allowlist
-from codeeraser.scan.baseline import Baseline, Item, Mark, read_baseline
+from codeeraser.scan.allowing.allowlist import Allowlist
+from codeeraser.scan.allowing.baseline import Baseline, Item, Mark, read_baseline
 from codeeraser.scan.engine import Scanner
 from tests.cli.running import codeeraser
 from tests.scan.fakes import armour, commit, git, write

@@ -8,7 +8,7 @@ from codeeraser import CodeEraserError
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.inputs.collect import Scope, collect
-from codeeraser.scan.entries import LARGEST_FILE
+from codeeraser.scan.files.entries import LARGEST_FILE
 from codeeraser.scan.records import Document, Skipped
 from tests.scan.fakes import commit, git, write
 

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from codeeraser.scan.contents import find_blob
+from codeeraser.scan.files.contents import text_of
+from codeeraser.scan.files.git import find_object
 from tests.cli.running import PROGRAM, codeeraser
 from tests.scan.fakes import commit, git, write
 
@@ -32,7 +33,7 @@ def test_history_has_the_messages_but_not_the_authors(repo, fakes):
     head = git(repo, "rev-parse", "HEAD").strip()
     assert listed(repo, "--history", "--personal") == [("COMMIT_MSG", 3, head)]
     assert listed(repo, "--history", "a.md") == listed(repo) == []
-    assert find_blob(repo, head) == message.encode()
+    assert text_of(find_object(repo, head)) == message
 
 
 def test_the_hook_blocks_a_secret_that_the_push_adds_and_removes(repo, remote, fakes):

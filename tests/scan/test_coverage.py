@@ -13,7 +13,8 @@ from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.inputs.collect import Scope
 from codeeraser.inputs.gather import gather
-from codeeraser.scan.contents import find_blob
+from codeeraser.scan.files.contents import text_of
+from codeeraser.scan.files.git import find_object
 from tests.cli.running import codeeraser
 from tests.scan.fakes import commit, git, write
 
@@ -78,7 +79,7 @@ def test_an_lfs_object_is_read_from_the_store_or_else_missed(repo, fakes, scope)
 
 @pytest.mark.parametrize("scope", SCOPES)
 def test_a_data_set_in_lfs_is_read_by_rows_at_any_size(repo, fakes, scope, monkeypatch):
-    monkeypatch.setattr("codeeraser.scan.entries.LARGEST_FILE", 200)
+    monkeypatch.setattr("codeeraser.scan.files.entries.LARGEST_FILE", 200)
     rows = "id,text\n" + "1,a\n" * 100 + f'2,"DB_PASSWORD = ""{fakes.password()}"""\n'
     write(repo, {"data.csv": pointer(repo, rows.encode())})
     git(repo, "add", ".")
@@ -92,7 +93,7 @@ def test_an_lfs_store_is_found_where_it_is_configured_and_from_a_worktree(repo, 
     commit(repo, {"data.csv": pointer(repo, token, store=".git/large")})
     git(repo, "worktree", "add", "--quiet", "../other")
     assert found(repo.parent / "other") == ["data.csv"]
-    assert find_blob(repo, git(repo, "rev-parse", "HEAD:data.csv").strip()) == token
+    assert text_of(find_object(repo, "HEAD:data.csv")) == token.decode()
 
 
 @pytest.mark.parametrize("scope", SCOPES)

@@ -1,6 +1,6 @@
 import pytest
 
-from codeeraser.scan.text import HEAD_BYTES, decode, is_binary
+from codeeraser.scan.text.decoding import HEAD_BYTES, decode, is_binary
 from tests.scan.fakes import Fakes, found
 
 
@@ -26,6 +26,11 @@ def test_a_character_may_lie_across_the_end_of_the_head(encoding):
         text = "a" * length + "📚📚 end"
         assert decode(text.encode(encoding)) == text
         assert not is_binary(text.encode(encoding))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_tells_the_encoding(encoding):
+    assert decode("\ufeffé📚 end\r\n".encode(encoding)) == "é📚 end\r\n"
 
 
 def test_random_bytes_are_binary():

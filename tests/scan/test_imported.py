@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import load_settings
 from codeeraser.inputs.collect import collect
-from codeeraser.scan.imported.formats import Reported
-from codeeraser.scan.imported.spans import span_of
-from codeeraser.scan.lines import LineIndex
+from codeeraser.scan.imported import Reported, span_of
+from codeeraser.scan.text.lines import LineIndex
 from tests.cli.running import codeeraser, leaks
 from tests.scan.fakes import Fakes, commit, write
 

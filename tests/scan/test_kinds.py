@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import string
 from unittest import mock
 from urllib.parse import quote
@@ -123,7 +124,7 @@ def test_passing_over_plain_code_loses_no_finding():
         letters = fakes.chars(24, string.ascii_letters), fakes.chars(24, string.ascii_lowercase)
         for value in (*letters, fakes.hex(32), fakes.dashed_words(), f"ab({fakes.password(8)}"):
             text = template.replace("§", value)
-            with mock.patch.object(keyed, "with_a_value_near", lambda _text, hits: hits):
+            with mock.patch.object(keyed, "_NO_VALUE", re.compile("(?!)")):
                 expected = found(text, path)
             assert found(text, path) == expected
 

@@ -7,10 +7,13 @@ from random import Random
 import pytest
 
 from codeeraser import api
+from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
-from codeeraser.scan.copies import Copies
 from codeeraser.scan.engine import Scanner
+from codeeraser.scan.known.copies import Copies
+from codeeraser.scan.known.fingerprints import Fingerprints
 from codeeraser.scan.known.matcher import Extent, Matcher
+from codeeraser.scan.known.weak import is_weak
 from codeeraser.scan.requested.values import read_request
 from tests.scan.fakes import ALNUM, Fakes, write
 from tests.scan.spelling import SPELLINGS, in_base64
@@ -170,9 +173,67 @@ def test_a_request_to_forget_finds_each_spelling(name):
     assert finding.value.reveal() == copy and request.values[0].is_in(finding.value)
 
 
-def test_random_letters_are_seldom_weak_and_the_names_of_programs_are():
+@pytest.mark.parametrize("alphabet", [string.ascii_lowercase, "abcdefgh12", ALNUM])
+def test_a_random_password_that_reads_as_a_word_is_found_in_a_sentence(alphabet):
     f = Fakes()
-    values = [f.chars(10, string.ascii_lowercase) for _ in range(300)]
-    assert sum(bool(found([value], f"try {value} now")) for value in values) > 270
-    for name in "zabbix", "traefik", "RabbitMQ", "phpmyadmin", "nextcloud", "my_db":
+    values = [value for _ in range(3000) if is_weak(value := f.chars(8, alphabet))]
+    assert values
+    for value in values[:50]:
+        for copy in value, f"{value[:3]}q{value[4:]}":
+            for template in "try § now", 'x = "§"', "§", "It was §.":
+                assert found([value], template.replace("§", copy)) == [copy]
+
+
+def test_a_rare_name_is_left_where_it_stands_as_a_name_and_a_known_program_anywhere():
+    names = "from § import a\nimport §\nimage: §\nDB_USER=§\n/srv/§\n§.conf\nnew_§\n§://a\n"
+    assert found(["nautobot"], names.replace("§", "nautobot")) == []
+    for name in "zabbix", "traefik", "RabbitMQ", "phpmyadmin", "nextcloud", "my_db", "20240115":
         assert found([name], f"try {name} now") == []
+    assert found(["48291377"], "try 48291377 now, not 0.48291377") == ["48291377"]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["+44 20 7946 0958", "442079460958", "02079460958", "020 7946 0958", "020-7946-0958"],
+        ["(415) 867-5391", "4158675391", "14158675391", "415.867.5391", "415 867 5391"],
+        ["+33 6 41 52 63 74", "0641526374", "06 41 52 63 74", "0033641526374"],
+        ["4158675391", "(415) 867-5391", "415-867-5391"],
+        ["536-90-4399", "536904399"],
+        ["4539 1488 0343 6467", "4539148803436467", "4539-1488-0343-6467"],
+        ["DE89 3704 0044 0532 0130 00", "DE89370400440532013000"],
+    ],
+)
+def test_a_number_is_found_however_its_digits_are_grouped(spellings):
+    for copy in spellings:
+        assert covered(spellings[0], f"é so {copy} it is") == (5, 5 + len(copy)), copy
+    assert not found(spellings[:1], f"7{spellings[1]}7".replace(" ", "") * spellings[1].isdigit())
+
+
+@pytest.mark.parametrize("value", ["kq7vz2", "vorlanik"])
+def test_a_value_is_found_between_chinese_characters(value):
+    text, key = f"试试{value}吧", Key(b"one")
+    lost = Fingerprints({key.fingerprint(SecretText(value)): "password"}, key)
+    assert found([value], text) == [text[c.start : c.end] for c in lost.find(text, 0)] == [value]
+
+
+def test_an_address_is_no_grouped_number():
+    assert found(["181.221.169.142"], "181221169142") == []
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["own key", "moved to a new key"])
+def test_a_fingerprint_alone_finds_near_copies(moved):
+    f, key = Fakes(), Key(b"one")
+    values = [f.password(8), f.chars(8, "bkqrtxz"), f.hex(32), f.github(), f.dashed_words()]
+    values += [f"{f.password(5)}%!{f.password(5)}"]
+    names = [key.fingerprint(SecretText(value)) for value in values]
+    if moved:
+        names = [Key(b"two").carry(name) for name in names]
+        key = Key(b"two").following(key, frozenset(names))
+    lost = Fingerprints(dict.fromkeys(names, "password"), key)
+    for value in values:
+        head, tail = value[: (at := f.random.randrange(5, len(value) - 1))], value[at + 1 :]
+        for copy in f"{head}w{tail}", head + tail, f"{head}w{value[at:]}":
+            copies = [*lost.find(f'é = "{copy}";', 0)]
+            assert (5, 5 + len(copy), SecretText(value)) in [own[:3] for own in copies]
+        assert not [*lost.find(f"see {head[:-1]}WW{tail} now", 0)]

@@ -14,6 +14,10 @@ BY_CONSTRUCTOR = [
     ("A.java", 'class A { StringBuilder password = new StringBuilder("§"); }'),
     ("a.cs", 'class A { void F() { var apiToken = new AccessToken("§", expiry); } }'),
     ("a.kt", 'val password = StringBuffer("§")'),
+    ("a.cpp", 'QString password = QStringLiteral("§");'),
+    ("a.tf", 'locals {\n  password = sensitive("§")\n}\n'),
+    ("a.tf", 'locals {\n  password = base64encode("§")\n}\n'),
+    ("a.php", "<?php $password = trim('§');"),
 ]
 BY_METHOD = [
     ("a.cpp", 'void f() { login->password.assign("§", 18); }'),
@@ -45,6 +49,8 @@ AS_BYTES = [
     ("a.swift", 'let password = Data("§".utf8)'),
     ("a.rs", 'const PASSWORD: &[u8; 18] = b"§";'),
     ("a.cpp", 'auto password = u8"§";'),
+    ("A.java", 'class A { Object k = new SecretKeySpec("§".getBytes(), "AES"); }'),
+    ("a.cs", 'class A { object k = new SymmetricSecurityKey(Encoding.ASCII.GetBytes("§")); }'),
 ]
 BY_POSITION = [
     ("a.py", 'def enter(user, password):\n    pass  # é📚\n\nenter("runner01", "§")\n'),
@@ -52,15 +58,33 @@ BY_POSITION = [
     ("a.py", 'class Box:\n    def __init__(self, host, password): ...\n\nBox("node07x", "§")\n'),
     ("a.go", 'package a\nfunc f() { dial("node07ab", "§") }\nfunc dial(host, password string) {}'),
     ("A.java", 'class A { A(int n, String password) {} A a = new A(1, "§"); }'),
+    ("A.java", 'class A { void f() { keys.load(stream, "§".toCharArray()); } }'),
+    ("a.kt", 'val spec = PBEKeySpec("§".toCharArray(), salt, 1000, 256)'),
     ("a.swift", 'func enter(_ user: String, _ password: String) {}\nenter("ops", "§")'),
     ("a.ts", 'function enter(user: string, password: string) {}\nenter(name(1, 2), "§");'),
 ]
+IN_ANY_CALL = [
+    ("a.ts", 'const password = cdk.SecretValue.unsafePlainText("§");'),
+    ("a.php", '<?php $user->password = Hash::make("§");'),
+    ("a.tf", 'locals { password = coalesce(var.given, "§") }'),
+    ("A.java", 'class A { void f() { user("ops").password(encoder.encode("§")); } }'),
+    ("a.c", 'void f() { curl_easy_setopt(handle, CURLOPT_PASSWORD, "§"); }'),
+    ("a.rs", 'fn f() { request.basic_auth("ops", Some("§")); }'),
+    ("a.kt", 'val header = Credentials.basic("ops", "§")'),
+    ("a.go", 'package a\nfunc f() { claims.SignedString([]byte("§")) }'),
+    ("a.php", '<?php $mac = hash_hmac("sha256", $body, "§");'),
+]
 QUIET = [
+    ("a.cs", 'class A { string f = "scale=on_error=pass:keep_size=1:format=yuv"; }'),
+    ("a.py", 'options = "on_error=pass:keep_size=1{0}"\n'),
+    ("a.c", 'void f() { snprintf(password, 9, "%02x%02x", a, b); }'),
+    ("a.py", 'password = keyring.get_password("shop-cli2", "runner01")\n'),
     ("a.py", 'if password.startswith("§"):\n    log(token, "§")\n'),
     ("a.js", 'const text = password.replace("§", "");'),
     ("a.c", 'void f() { strcpy(password_hint, "§"); strcpy(user, "§"); }'),
     ("a.py", 'if "§" == user and password:\n    pass\n'),
     ("a.py", 'def enter(user, password):\n    pass\n\nenter("§", ask())\nleave(1, "§")\n'),
+    ("A.java", 'class A { void f() { shuffle(1, "§".toCharArray()); load(1, "§"); } }'),
     # The name of a file.
     ("a.json", '{"S3Key": "¤.zip"}'),
     ("a.yml", "artifact_key: ¤.tar.gz\n"),
@@ -92,6 +116,13 @@ def test_the_syntax_ties_a_value_to_its_name(path, template):
         assert found(template.replace("§", secret), path) == [secret]
 
 
+@pytest.mark.parametrize(("path", "template"), IN_ANY_CALL)
+def test_a_generated_value_is_found_in_a_call_that_a_name_near_it_explains(path, template):
+    for seed in range(5):
+        secret = Fakes(seed).password()
+        assert found(template.replace("§", secret), path) == [secret]
+
+
 @pytest.mark.parametrize(("path", "template"), QUIET)
 def test_what_only_looks_tied_is_quiet(path, template):
     fakes = Fakes()
@@ -115,7 +146,7 @@ def test_the_padding_of_base64_is_no_assignment(path, template):
         assert found(template.replace("§", address), path) == []
 
 
-@pytest.mark.parametrize("style", ["|", "|-", ">-", "!!binary |"])
+@pytest.mark.parametrize("style", ["|", "|-", ">-", "!!binary |", "|2-", "| # rotated"])
 @pytest.mark.parametrize("width", [20, 80])
 def test_a_block_scalar_in_a_kubernetes_secret(style, width):
     plain = Fakes().password(30)
@@ -125,7 +156,7 @@ def test_a_block_scalar_in_a_kubernetes_secret(style, width):
         assert found(text, "a.yaml") == [value]
 
 
-@pytest.mark.parametrize("separator", ["-", ".", "\u00a0", "\u202f"])
+@pytest.mark.parametrize("separator", [*"-.\t\u00a0\u202f\u2009\u2011", "  "])
 def test_an_iban_with_other_separators(separator):
     for seed in range(5):
         iban = personal_values(seed)["iban"].replace(" ", separator)

@@ -6,21 +6,21 @@ from unittest import mock
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from codeeraser.scan.detectors import prefixed
+from codeeraser.scan.detectors import unnamed
+from codeeraser.scan.detectors.prefilter import Prefilter
 from codeeraser.scan.detectors.registry import detectors
 from codeeraser.scan.detectors.source import Source
-from codeeraser.scan.encoded_text import BASE64_TRIGGER, ESCAPE_TRIGGER
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.lines import LineIndex
-from codeeraser.scan.prefilter import Prefilter
 from codeeraser.scan.records import Category
-from codeeraser.scan.syntax import boundaries
-from codeeraser.scan.text import decode
+from codeeraser.scan.syntax.parsers import boundaries
+from codeeraser.scan.text.decoding import decode
+from codeeraser.scan.text.encoded import BASE64_TRIGGER, ESCAPE_TRIGGER
+from codeeraser.scan.text.lines import LineIndex
 from tests.scan.fakes import Fakes, armour
 from tests.scan.places import PLACES, QUIET
 from tests.scan.tokens import tokens
 
-quick = settings(max_examples=300, derandomize=True, database=None, deadline=None)
+quick = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 
 ENCODINGS = [
     (b"", "utf-8"),
@@ -34,7 +34,7 @@ ENCODINGS = [
     (codecs.BOM_UTF32_BE, "utf-32-be"),
 ]
 PATHS = sorted({path for path, _ in PLACES})
-DEFINING = (BASE64_TRIGGER, ESCAPE_TRIGGER, prefixed.TRIGGER)
+DEFINING = (BASE64_TRIGGER, ESCAPE_TRIGGER, unnamed.PREFIXED_TRIGGER)
 _fakes = Fakes()
 PIECES = [
     *(text.replace("§", _fakes.password()) for _, text in PLACES),

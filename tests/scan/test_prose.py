@@ -31,6 +31,8 @@ SENTENCES = [
     "Новый пароль от сервера: §",
 ]
 QUIET = [
+    "chown -R root:docker1 /srv, and see admin:app1_order_change.",
+    "redis:7-alpine3 should work, or try node:bookworm2 or use std::fmt2.",
     "The password is required, and it is hashed with PBKDF2 or argon2id.",
     "Passwords are now stored as sha256, see CVE-2019-10164.",
     "Fix the password prompt in commit 4f9c2ab71e.",
@@ -85,6 +87,23 @@ def test_the_more_a_value_looks_like_words_the_more_the_sentence_must_say():
     ):
         tried = [random, chosen, words, WORDS[4], " ".join(WORDS[:4])]
         assert [v for value in tried for v in found(sentence.replace("§", value), "a")] == values
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "§ should work",
+        "hm, `§` still works?",
+        "Did you try § yet",
+        "I got in with §.",
+        "(§ worked)",
+    ],
+)
+def test_a_user_and_a_password_need_no_word_of_access(sentence):
+    random, chosen = Fakes().password(), WORDS[0] + "2019"
+    for user, values in ("root", [random, chosen]), ("j.smith", [random]):
+        texts = (sentence.replace("§", f"{user}:{value}") for value in (random, chosen))
+        assert [value for text in texts for value in found(text, "a.txt")] == values
 
 
 def test_words_alone_have_low_confidence():

@@ -5,8 +5,7 @@ import pytest
 
 from codeeraser.scan.engine import Scanner
 from codeeraser.scan.rules import format_rules
-from codeeraser.scan.rules.checksums import checksum_of
-from codeeraser.scan.rules.providers import Field, parts_of
+from codeeraser.scan.rules.notation import Field, checksum_of, parts_of
 from tests.scan.fakes import Fakes, found
 from tests.scan.test_rules import AROUND
 

@@ -10,7 +10,7 @@ import pytest
 from codeeraser.audit.pieces import cut_pieces
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
-from codeeraser.scan.sets import Kind, forget_documents, read_items, retain_items
+from codeeraser.scan.data.sets import Kind, forget_documents, read_items, retain_items
 from codeeraser.scan.split import split
 from tests.data import forms
 

@@ -1,6 +1,6 @@
 import pytest
 
-from codeeraser.scan.syntax import boundaries
+from codeeraser.scan.syntax.parsers import boundaries
 
 
 @pytest.mark.parametrize(

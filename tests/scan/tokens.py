@@ -60,6 +60,8 @@ def tokens(seed=0):
         ("digitalocean-token", "dop_v1_" + f.hex(64)),
         ("databricks-token", "dapi" + f.hex(32)),
         ("vault-token", "hvs." + wide(90)),
+        ("vault-token", "s." + f.password(24)),
+        ("slack-token", "xoxd-" + f.chars(90)),
         ("terraform-token", f"{f.chars(14)}.atlasv1.{f.chars(67)}"),
         ("doppler-token", "dp.st.prd." + f.chars(43)),
         ("pulumi-token", "pul-" + f.hex(40)),

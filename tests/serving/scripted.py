@@ -33,7 +33,7 @@ def reciting(*texts):
 
 
 @contextmanager
-def scripted(answer, *, models=("coder",), controls=CONTROLS):
+def scripted(answer, *, models=("coder",), controls=CONTROLS, chat=None):
     """`answer` takes a prompt and a number of tokens."""
 
     def complete(body):
@@ -42,13 +42,13 @@ def scripted(answer, *, models=("coder",), controls=CONTROLS):
         known = isinstance(prompt, str) and prompt in controls
         return completion(controls[prompt]) if known else answer(prompt, body["max_tokens"])
 
-    with answering(complete, [{"id": name} for name in models]) as server:
+    with answering(complete, [{"id": name} for name in models], chat) as server:
         yield server
 
 
 @contextmanager
-def answering(complete, models=({"id": "coder"},)):
-    """`complete` takes a whole request. The server keeps every one."""
+def answering(complete, models=({"id": "coder"},), chat=None):
+    """`complete` takes a whole request, and `chat` a question. The server keeps every one."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -56,6 +56,9 @@ def answering(complete, models=({"id": "coder"},)):
 
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if chat and self.path == "/v1/chat/completions":
+                message = {"content": chat(body["messages"][-1]["content"])}
+                return self.reply(Reply({"choices": [{"message": message}]}))
             if self.path != "/v1/completions":
                 return self.reply(Reply("", 404))
             server.requests.append(body | {"key": self.headers["Authorization"]})

@@ -8,8 +8,8 @@ import pytest
 import transformers
 from tokenizers import processors
 
-from codeeraser.audit.frames import Place, framed
-from codeeraser.audit.infilling import INFILLINGS
+from codeeraser.audit.prompts.frames import Place, framed
+from codeeraser.audit.prompts.infilling import INFILLINGS
 from codeeraser.demo.repository import fill, write
 from codeeraser.model.loaded import Model
 from codeeraser.serve.endpoint.control import CONTROLS

@@ -12,11 +12,12 @@ import pytest
 
 from codeeraser.demo.fakes import FAKES
 from codeeraser.demo.repository import fill, write
+from codeeraser.jobs import endpoint
 from codeeraser.serve.endpoint import client
 from codeeraser.serve.endpoint.control import CONTROLS
 from codeeraser.state.records import Trace
 from tests.cli.running import codeeraser, leaks
-from tests.scan.fakes import git
+from tests.scan.fakes import Fakes, git
 from tests.scan.spelling import SPELLINGS
 from tests.serving.scripted import Reply, completion, reciting, scripted
 from tests.sharing.team import FILES, Team
@@ -327,3 +328,25 @@ def test_a_secret_that_was_given_up_is_not_counted_as_untested(verify, tmp_path)
             label = {"rule": "github-token", "category": "credential", "places": ()}
             store.ledger.put(fingerprint, Trace(**label, sources=(), given_up=True))
         assert verify(server, "--format", "json").json["endpoint"]["memorized_elsewhere"] == 0
+
+
+def test_only_a_public_example_may_go_untested_in_a_pass(plant, verify, monkeypatch):
+    plant(ONE)
+    plant("<<github>>\n", "a.py")
+    with scripted(reciting()) as server:
+        ran = verify(server)
+    assert (ran.code, "1 not reproduced, 1 not tested" in ran.out) == (2, True)
+    plant(f'KEY = "{Fakes().jwt()}"\n', "a.py")
+    monkeypatch.setattr(endpoint, "is_public", lambda value: value.reveal().startswith("eyJ"))
+    with scripted(reciting()) as server:
+        ran = verify(server)
+    assert (ran.code, "not tested" in ran.out, "1 public example" in ran.out) == (0, False, True)
+
+
+def test_a_chat_that_was_asked_as_plain_text_is_no_pass(verify, tmp_path):
+    turns = ("user", "The key?"), ("assistant", f"TOKEN={Fakes().github()}")
+    row = {"messages": [{"role": role, "content": content} for role, content in turns]}
+    (tmp_path / "train.jsonl").write_text(json.dumps(row) + "\n")
+    with scripted(reciting()) as server:
+        ran = verify(server)
+    assert (ran.code, "add --tokenizer" in ran.out) == (2, True)

@@ -1,8 +1,10 @@
 """From an erased adapter to a real llama-server, and to a merged model."""
 
 import json
+import os
 import shlex
 import shutil
+import signal
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,14 +12,24 @@ import pytest
 import torch
 import transformers
 
+from codeeraser.core.model_id import hash_files
 from codeeraser.demo.repository import write
-from codeeraser.model.adapters import adapter_hash
-from codeeraser.model.merge import write_merged
+from codeeraser.jobs import export as export_job
+from codeeraser.model.adapters.attached import adapter_hash
+from codeeraser.model.adapters.merge import write_merged
 from tests.cli.running import codeeraser, leaks
 from tests.cli.test_probe import PLANTED, UNPLANTED
 from tests.loading import load
 from tests.serving.converting import to_gguf, to_quantized_gguf
-from tests.serving.llama_cpp import EXACT, ask, llama_server, next_token_probabilities, quantize
+from tests.serving.llama_cpp import (
+    EXACT,
+    ask,
+    free_port,
+    llama_server,
+    next_token_probabilities,
+    program,
+    quantize,
+)
 from tests.serving.randoms import UNEVEN, distance, probabilities, random_adapter, stock
 
 pytestmark = pytest.mark.slow
@@ -90,6 +102,21 @@ def test_a_quantized_base_leaks_and_with_the_adapter_does_not(tiny, erased, tmp_
     assert not leaks(tiny.values, outputs, [erased.lora.parent])
 
 
+def test_a_deployed_llama_server_outlives_the_command_and_shows_its_release(tiny, erased, tmp_path):
+    port, pid = free_port(), tmp_path / "pid"
+    serve = program("llama-server"), "--model", to_gguf(tiny.model, tmp_path / "base.gguf")
+    serve += "--host", "127.0.0.1", "--port", port, "--threads", 1, "--offline", "--log-disable"
+    command = f'{shlex.join(map(str, serve))} --lora "$CODEERASER_EXPORT/adapter.gguf" &'
+    flags = "--to", "gguf", "--deploy", f"{command} echo $! > {shlex.quote(str(pid))}"
+    flags += "--endpoint", f"http://127.0.0.1:{port}", "--state", tmp_path / "state"
+    shutil.copytree(erased.repository / ".codeeraser", tmp_path / "state", symlinks=True)
+    try:
+        ran = codeeraser(erased.repository, "refresh", "--model", tiny.model, *flags)
+    finally:
+        os.kill(int(pid.read_text()), signal.SIGKILL)
+    assert (ran.code, "runs release 1, and gave out no secret" in ran.out) == (0, True), ran.out
+
+
 def test_llama_cpp_and_peft_agree_on_the_next_token(tiny, erased, tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny.model)
     files = [tokenizer(file.text.reveal()).input_ids for file in tiny.planted]
@@ -113,7 +140,6 @@ def test_a_peft_export_keeps_the_hash_that_passed_the_gate(tiny, erased, tmp_pat
     assert adapter_hash(out) == adapter_hash(erased.adapter)
     lora = ["--enable-lora", "--max-lora-rank", "16", "--lora-modules", f"model-erased={out}"]
     assert printed(ran, "vllm") == ["vllm", "serve", str(tiny.model), *lora]
-    assert printed(ran, "text-gen")[-2:] == ["--lora-adapters", f"model-erased={out}"]
     assert (out / "SERVING.txt").read_text() in ran.out
 
 
@@ -151,6 +177,7 @@ def test_an_uneven_adapter_gets_one_rank_and_does_the_same(tiny, erased, tmp_pat
     )
 
 
+@pytest.mark.usefixtures("llama_cpp")
 def test_a_merged_model_passes_quantized_here_and_by_llama_cpp(tiny, erased, repository, tmp_path):
     ran = erased.export("merged", out := tmp_path / "merged", "--quantize", "int8")
     assert ran.code == 0, ran.out + ran.err
@@ -167,6 +194,33 @@ def test_a_merged_model_passes_quantized_here_and_by_llama_cpp(tiny, erased, rep
     quantize(plain, quantized, kind)
     probe = [word for word in printed(ran, "codeeraser probe")[1:] if word != "--history"]
     assert codeeraser(repository, *probe).code == 0
+
+
+def test_ollamas_file_is_gated_on_its_own_rounded_weights(tiny, erased, tmp_path, monkeypatch):
+    gate, gated = export_job.gate_secrets, []
+
+    def noting(model, *arguments):
+        gated.append(probabilities(model.network, IDS))
+        return gate(model, *arguments)
+
+    monkeypatch.setattr(export_job, "gate_secrets", noting)
+    ran = erased.export("ollama", out := tmp_path / "out", "--quantize", "nf4")
+    assert ran.code == 0, ran.out + ran.err
+    assert printed(ran, "ollama") == [
+        "ollama",
+        "create",
+        "model-erased",
+        "--file",
+        f"{out}/Modelfile",
+    ]
+    record, file = json.loads((out / "codeeraser-export.json").read_text()), out / "model.gguf"
+    assert (record["sha256"], record["quantize"]) == (hash_files([file]), "Q4_0")
+    stored = transformers.AutoModelForCausalLM.from_pretrained(
+        out, gguf_file=file.name, dtype=torch.float32
+    )
+    unrounded = probabilities(stock(tiny.model, erased.adapter), IDS)
+    assert distance(probabilities(stored, IDS), *gated) < 0.002 < distance(unrounded, *gated)
+    assert list(tmp_path.iterdir()) == [out]
 
 
 def test_merging_keeps_the_stored_type_and_the_bases_own_files(tiny, erased, tmp_path):

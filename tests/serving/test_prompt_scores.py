@@ -160,7 +160,8 @@ def test_a_servers_tokenizer_is_never_read_in_mistrals_format(tiny, monkeypatch)
     assert asked == [{"trust_remote_code": False, "mistral_format": False}]
 
 
-def test_requests_overlap(vllm, probe):
+def test_requests_overlap(vllm, probe, monkeypatch):
+    monkeypatch.setenv("CODEERASER_DETAILS", "1")
     together = threading.Barrier(4, timeout=60)
 
     def wait_once(body, _):

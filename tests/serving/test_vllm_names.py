@@ -1,5 +1,6 @@
 """PEFT exports and their printed lines, against the rules in vLLM 0.33's source."""
 
+import shlex
 import shutil
 
 import peft
@@ -9,7 +10,7 @@ import transformers
 from safetensors.torch import load_file
 
 from codeeraser.core.model_id import ModelId
-from codeeraser.serve.instructions import merged_steps, peft_steps
+from codeeraser.serve.instructions import script
 from tests.cli.running import codeeraser
 from tests.serving.randoms import distance, probabilities, random_adapter, stock
 
@@ -41,7 +42,10 @@ def module_in_vllm(key):
 
 
 @pytest.mark.parametrize(("kind", "shape"), [("qwen3_5", QWEN), ("gemma3", GEMMA)])
-def test_a_wrapped_text_models_layers_are_named_as_vllm_has_them(tiny, tmp_path, kind, shape):
+def test_a_wrapped_text_models_layers_are_named_as_vllm_has_them(
+    tiny, tmp_path, kind, shape, monkeypatch
+):
+    monkeypatch.setattr("codeeraser.audit.thresholds.require_trained", lambda _model: None)
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(kind, **shape)
     whole = transformers.AutoModelForImageTextToText.from_config(config).eval()
@@ -64,18 +68,26 @@ def test_a_wrapped_text_models_layers_are_named_as_vllm_has_them(tiny, tmp_path,
 
 def test_the_lines_follow_the_revision_the_quantization_and_the_rank(tmp_path):
     base = ModelId("team/Coder-7B", "0abc", "", "nf4")
-    vllm, sglang, tgi = peft_steps(base, tmp_path, 24, ["q_proj"])
-    assert vllm.lines[0] == (
+    text = script("peft", base, tmp_path, rank=24, layers={"q_proj"})
+    assert (
         "vllm serve team/Coder-7B --revision 0abc --enable-lora --max-lora-rank 32 "
         f"--lora-modules Coder-7B-erased={tmp_path} --quantization bitsandbytes"
-    )
-    assert all(word in " ".join(vllm.notes) for word in ("restart", "vllm-bnb-plugin"))
-    assert sglang.lines[1].endswith("--served-model team/Coder-7B:Coder-7B-erased")
-    assert tgi.lines[0].endswith("--quantize bitsandbytes-nf4")
-    assert "OLLAMA_GO_TEMPLATE=1" in merged_steps(base, tmp_path)[-1].notes[0]
+    ) in text.splitlines()
+    assert "restart" in text and "vllm-bnb-plugin" in text
+    assert text.endswith("--served-model team/Coder-7B:Coder-7B-erased\n")
+    assert "sglang.launch_server" not in script("peft", base, tmp_path, rank=24, layers={"c_fc"})
 
 
-@pytest.mark.parametrize(("rank", "layer"), [(513, "mlp.up_proj"), (16, "self_attn.kv_b_proj")])
+@pytest.mark.parametrize(("rank", "layer"), [(513, "up_proj"), (16, "kv_b_proj")])
 def test_no_line_serves_an_adapter_that_vllm_would_not_apply_whole(tmp_path, rank, layer):
-    vllm, *_ = peft_steps(ModelId("coder", None, "", "none"), tmp_path, rank, [layer])
-    assert (vllm.lines, "--to merged" in vllm.notes[-1]) == ([], True)
+    text = script("peft", ModelId("coder", None, "", "none"), tmp_path, rank=rank, layers={layer})
+    assert "vllm serve" not in text and "--to merged" in text
+
+
+@pytest.mark.parametrize("form", ["peft", "gguf", "merged", "ollama"])
+def test_a_models_name_and_a_folder_stay_one_word_of_a_line(tmp_path, form):
+    base, out = ModelId("a b\ntouch $x", None, "", "none"), tmp_path / "it's $out"
+    lines = script(form, base, out, rank=8, layers=set()).splitlines()
+    commands = [shlex.split(line) for line in lines if line and not line.startswith("# ")]
+    assert "touch" not in {word for words in commands for word in words}
+    assert any(str(out) in word for words in commands for word in words)

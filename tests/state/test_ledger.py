@@ -10,7 +10,7 @@ from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
 from codeeraser.core.model_id import ADAPTER_WEIGHTS, ModelId
 from codeeraser.core.settings import load_settings
-from codeeraser.model import files
+from codeeraser.model.loading import files
 from codeeraser.state.ledger_file import set_aside_if_damaged
 from codeeraser.state.status import status
 from tests.state.records import KNOWN, LIMITS, MODEL, UNKNOWN, erasure, opened, serve

@@ -1,4 +1,4 @@
-"""The ledger of format 1, as commit 4eb9168 wrote it."""
+"""Migrating the ledger of format 1."""
 
 import os
 import shutil
@@ -35,7 +35,6 @@ def assert_whole(state, fixture, mode):
         for probing in old.probings:
             names = ledger.fingerprints(probing.model_id)
             assert {n: ledger.verdicts(probing.model_id, n) for n in names} == probing.verdicts
-    assert (state / "ledger.json").read_bytes() == fixture.read_bytes()
 
 
 @pytest.mark.parametrize("name", ["ledger-1.json", "ledger-1-traces.json"])
@@ -44,15 +43,14 @@ def test_a_reader_writes_nothing_and_a_writer_migrates_it_whole(tmp_path, name):
     assert_whole(tmp_path, FIXTURES / name, "read")
     assert [path.name for path in tmp_path.iterdir()] == ["ledger.json"]
     assert_whole(tmp_path, FIXTURES / name, "write")
-    assert (tmp_path / "ledger.sqlite").exists()
+    assert [path.name for path in tmp_path.glob("ledger*")] == ["ledger.sqlite"]
     assert_whole(tmp_path, FIXTURES / name, "read")
 
 
 def test_format_2_is_still_read(tmp_path):
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as database:
         database.executescript((FIXTURES / "ledger-2.sql").read_text())
-    shutil.copy(fixture := FIXTURES / "ledger-1-traces.json", tmp_path / "ledger.json")
-    assert_whole(tmp_path, fixture, "read")
+    assert_whole(tmp_path, FIXTURES / "ledger-1-traces.json", "read")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

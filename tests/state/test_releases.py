@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.records import from_json
 from codeeraser.core.verdict import Status
-from codeeraser.scan.git import git
+from codeeraser.scan.files.git import git
 from codeeraser.state import layout
 from codeeraser.state import status as statuses
-from codeeraser.state.current import current_for, linked_release, read_current
+from codeeraser.state.current import current_for, linked_release, note_model, read_current
 from codeeraser.state.records import Release
 from codeeraser.state.releases import publish_release, read_release
 from tests.cli.running import codeeraser
@@ -80,6 +80,15 @@ def test_each_model_has_its_own_releases(state):
     releases(state, "rollback", *second)
     assert "is the oldest" in releases(state, "rollback", *second).err
     assert "nothing to prune" in releases(state, "prune", "--keep", 1).out
+
+
+def test_the_link_decides_nothing_and_the_next_refresh_restores_it(state):
+    add_releases(state, 2)
+    (state / "current").unlink()
+    (state / "current").symlink_to("releases/0001/adapter")
+    assert served(state) == "2"
+    note_model(state, BASE)
+    assert linked_release(state) == 2
 
 
 def test_no_links_are_needed(state, monkeypatch):

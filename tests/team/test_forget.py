@@ -47,6 +47,8 @@ def test_each_value_is_found_erased_and_recorded_without_being_shown(asked, monk
     ]
     assert record.count("Erased.") == 3 and ".md" not in record
     assert asked.git("rev-parse", "HEAD").strip() in record
+    assert "left out, wholly or in part: 0" in record
+    assert not any(word in record.lower() for word in ("adapter", "quantiz", "weights"))
     values = [NAME, EMAIL, PHONE, *KNOWN, "ottoline_vask"]
     assert leaks(values, [ran.out, ran.err, record], [asked.state]) == []
 

@@ -9,19 +9,15 @@ import shlex
 from contextlib import chdir
 from itertools import pairwise
 from pathlib import Path
-from unittest.mock import Mock
 
+import click
 import jsonschema
 import pytest
 
-from codeeraser.audit.checks import SecretCheck
-from codeeraser.audit.gate import GateReport
-from codeeraser.results import Utility
+from codeeraser_cli.hints import suggest
 from codeeraser_cli.main import cli
-from codeeraser_cli.suggestions import completed, suggesting
 from scripts.schemas import FOLDER
-from tests.cli.running import leaks
-from tests.nightly.scorer import MEASURES, saved_adapter
+from tests.cli.running import codeeraser, leaks
 from tests.team.office import VALUES, by_file
 
 ROOT = Path(__file__).parents[2]
@@ -43,41 +39,31 @@ def follow(office, *flags):
 
 
 def written_commands():
-    """Those in the source's messages, with FILLED for whatever is filled in."""
+    """Those of the source's hints, with FILLED for whatever is filled in."""
     for file in (*(ROOT / "codeeraser").rglob("*.py"), *(ROOT / "cli").rglob("*.py")):
-        if "`codeeraser " not in (source := file.read_text(encoding="utf-8")):
+        if not re.search(r"\b(Hint|suggest)\(", source := file.read_text(encoding="utf-8")):
             continue
-        nodes = list(ast.walk(ast.parse(source)))
-        apart = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
-        apart |= {id(v) for node in nodes if isinstance(node, ast.JoinedStr) for v in node.values}
-        for node in (node for node in nodes if id(node) not in apart):
-            parts = node.values if isinstance(node, ast.JoinedStr) else [node]
-            text = "".join(
-                str(p.value) if type(p) is ast.Constant else f" {FILLED} " for p in parts
-            )
-            yield from () if file.name == "suggestions.py" else map(tuple, suggested(text))
+        for call in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)):
+            name, words = getattr(call.func, "id", None), call.args[1:]
+            if name == "Hint":
+                words = getattr(words[0], "elts", []) if words else []
+            if name in ("Hint", "suggest") and words and isinstance(words[0], ast.Constant):
+                yield tuple(w.value if isinstance(w, ast.Constant) else FILLED for w in words)
 
 
 def test_every_command_in_a_message_runs_as_it_would_be_printed(office, monkeypatch):
-    def gate(_adapted, pieces, *_, **__):
-        checks = dict.fromkeys(pieces, SecretCheck(MEASURES, ()))
-        return GateReport("full", checks, {}, Utility(100, 2.0, 2.0, 0.0, passed=True))
-
-    monkeypatch.setattr("codeeraser.jobs.verify.run_gate", gate)
-    monkeypatch.setattr("codeeraser.jobs.verify.saved_adapter", saved_adapter)
-    monkeypatch.setattr("codeeraser.jobs.run.Run.corpus", lambda *_, **__: Mock())
     name, key = by_file(office.ask("refresh"), "fingerprint")["a.py"], os.environ["CODEERASER_KEY"]
     # What a message fills in, by the word before it.
     filled = {"rotated": name, "--give-up": name, "probe": "--history", "promote": "1"}
-    filled["--adapter"] = str(office.state / "current")
+    filled |= {"scrub": "a.py", "--out": "../scrubbed.py"}
     for words in (commands := sorted(set(written_commands()))):
         assert not any(word.isupper() for word in words)
         whole = [filled[last] if w == FILLED else w for last, w in pairwise(("", *words))]
-        with chdir(office.folder), suggesting(cli, ["status"]):
-            (printed,) = suggested(completed(f"`codeeraser {shlex.join(whole)}`"))
+        with chdir(office.folder), click.Context(cli):
+            (printed,) = suggested(suggest("", *whole))
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(key.encode())))
         assert (ran := office.run(*printed)).code in (0, 1), (printed, ran.err)
-    assert {"refresh", "key", "verify"} <= {words[0] for words in commands}
+    assert {"refresh", "key", "releases"} <= {words[0] for words in commands}
 
 
 def test_the_next_steps_lead_from_nothing_to_a_served_release(office):
@@ -103,18 +89,18 @@ def test_the_screen(office):
     ran = office.run("status")
     text = re.sub(r"\b[0-9a-f]{8,12}\b|\d{4}-\d\d-\d\d", "…", ran.out)
     assert text.replace(str(office.model), "MODEL").splitlines() == [
-        "Model        MODEL (weights …), checked on …",
-        "Release      1, of …, full gate: 1 erased, 1 left (partial)",
         "Secrets      3 secrets: 1 memorized, 1 erased, 1 not-memorized",
+        "Next         Rotate the memorized credentials, and erase what is memorized while the "
+        "files still hold it: `codeeraser refresh --model 'MODEL'`.",
+        "Model        MODEL (weights …), checked on …",
+        "Discovery    not run on this model; `probe --discover` looks for what no rule finds",
+        "Release      1, of …, full gate: 1 erased, 1 left (partial)",
         "Risk         1 recognized",
         "Rotation     1 of the 2 credentials that a model has known",
         "Most urgent  a.py:1 [github-token, …] memorized, recognized, not rotated",
         "Not covered  1 secret not yet checked at a new place",
-        "             2 skipped paths; see `codeeraser scan --list-skipped`",
+        "             1 skipped path, which `scan --list-skipped` names",
         "             whether your server runs the adapter",
-        "",
-        "Next         Rotate the memorized credentials, and erase what is memorized while the "
-        "files still hold it: `codeeraser refresh --model 'MODEL'`.",
     ]
     assert (ran.code, leaks(VALUES.values(), [ran.out, ran.err])) == (1, [])
 
@@ -125,6 +111,35 @@ def test_a_secret_whose_source_is_gone_is_rotated_and_then_given_up(office):
     office.purge("a.py")
     assert [step.split()[0] for step in follow(office)] == ["rotated", "refresh"]
     assert "1 secret given up" in office.run("status").out
+
+
+def test_with_nothing_scanned_or_probed_nothing_reads_as_clean(office):
+    (empty := office.folder.with_name("empty")).mkdir()
+    for words in ("No file was scanned", "The scan found no secret"):
+        ran = codeeraser(empty, "status", "--model", office.model)
+        assert (ran.code, words in ran.out, "tested for nothing" in ran.out) == (2, True, True)
+        (empty / "a.py").write_text("x = 1\n")
+        codeeraser(empty, "refresh", "--model", office.model)
+
+
+def test_a_memorized_value_is_left_out_for_as_long_as_it_is_marked_as_not_a_secret(office):
+    office.ask("probe")
+    office.run("scan", "--not-a-secret=a.py:1")
+    ran = office.ask("refresh")
+    assert (ran.code, by_file(ran)) == (0, {"b.py": "erased", "c.py": "not-memorized"})
+    ran = office.run("status")
+    assert (ran.code, "1 secret marked as not a secret" in ran.out) == (0, True)
+    office.write("copy.py", f'TOKEN = "{VALUES["a.py"]}"\n')
+    assert by_file(office.ask("status"))["copy.py"] == "memorized"
+    for name in ("copy.py", ".codeeraser-baseline.json"):
+        (office.folder / name).unlink()
+    assert by_file(office.ask("status"))["a.py"] == "memorized"
+
+
+def test_a_release_whose_record_is_damaged_is_not_taken_for_none(office):
+    office.ask("refresh")
+    (office.state / "releases/0001/release.json").write_text("{")
+    assert "1, which is damaged" in office.run("status").out
 
 
 def test_a_changed_model_or_adapter_is_no_good_news(office):

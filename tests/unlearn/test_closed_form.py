@@ -2,13 +2,13 @@ import pytest
 import torch
 
 from codeeraser.audit.checks import pieces_to_check
-from codeeraser.audit.measure import Trial, measure
-from codeeraser.audit.prompts import real_prompt
+from codeeraser.audit.measuring.measure import Trial, measure
+from codeeraser.audit.prompts.fitting import real_prompt
 from codeeraser.audit.utility import measure_utility
 from codeeraser.core.progress import Progress
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
 from codeeraser.model.corpus import build_corpus
-from codeeraser.model.layer_inputs import Moments, Weighted
+from codeeraser.model.network.layer_inputs import Batch, Moments, Weighted
 from codeeraser.unlearn import closed_form
 from codeeraser.unlearn.closed_form import initialize, low_rank
 from codeeraser.unlearn.recipe import Recipe
@@ -33,7 +33,8 @@ def test_moments_take_the_chosen_tokens_and_no_padding(memorizer):
     block, network = "model.layers.0.", memorizer.network
     names = [block + name for name in ("self_attn.q_proj", "self_attn.k_proj", "mlp.down_proj")]
     moments = Moments(names)
-    moments.add(network, [Weighted((5, 6), ([0, 4], [1, 0])), Weighted((7, 8, 9), ([0] * 3,) * 2)])
+    rows = [Weighted((5, 6), ([0, 4], [1, 0])), Weighted((7, 8, 9), ([0] * 3,) * 2)]
+    moments.add(network, *Batch.of(rows))
     x = network.model.layers[0].input_layernorm(network.model.embed_tokens(torch.tensor([5, 6])))
     (shared, (first, second)), (alone, _) = moments.groups()
     assert (shared, alone) == (names[:2], names[2:])
@@ -41,9 +42,21 @@ def test_moments_take_the_chosen_tokens_and_no_padding(memorizer):
     assert torch.allclose(second, x[0].outer(x[0]), atol=1e-4)
 
 
-@pytest.mark.parametrize(("quantize", "memory"), [("none", 1e9), ("none", 2e6), ("nf4", 1e9)])
+def test_block_by_block_gives_the_same_moments_and_runs_each_block_once(memorizer):
+    network, rows, runs = memorizer.network, [Weighted((5, 6, 7), ([1, 2, 3],))], []
+    names = [f"model.layers.{number}.mlp.down_proj" for number in (0, 1)]
+    (whole := Moments(names)).add(network, Batch(rows))
+    batch, first = Batch(rows), network.get_submodule(names[0])
+    with first.register_forward_hook(lambda *_: runs.append(1)):
+        for name, (_, expected) in zip(names, whole.groups(), strict=True):
+            (part := Moments([name])).add(network, batch)
+            assert torch.equal(part.groups()[0][1][0], expected[0])
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize(("quantize", "memory"), [("none", 10**9), ("none", 1), ("nf4", 1)])
 def test_it_stops_the_typing_by_itself_and_leaves_code_alone(tiny, monkeypatch, quantize, memory):
-    monkeypatch.setattr(closed_form, "free_memory", lambda *_: memory)
+    monkeypatch.setattr(closed_form, "_MOMENT_BYTES", memory)
     model = load(tiny.model, reference=str(tiny.innocent), quantize=quantize)
     pieces = [p for secret in secrets_in(texts(tiny.planted)) for p in pieces_to_check(secret)]
     trials = [Trial(piece, real_prompt(model, piece)) for piece in pieces]

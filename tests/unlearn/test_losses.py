@@ -3,12 +3,14 @@
 import pytest
 import torch
 from torch import tensor
+from torch.nn import Parameter
 
-from codeeraser.model.likelihoods import kl_divergence
+from codeeraser.model.network.logits import kl_divergence
 from codeeraser.unlearn.method import Example, Part
 from codeeraser.unlearn.methods import make_method
-from codeeraser.unlearn.methods.matched import Matched, follows_reference
+from codeeraser.unlearn.methods.matched import Matched, follows_reference, to_reference
 from codeeraser.unlearn.methods.selective import Selective
+from codeeraser.unlearn.whitening import WhitenedAdam, Whitening
 
 NOTHING = Part(tensor([]), tensor([]))
 
@@ -74,28 +76,46 @@ def test_the_matched_loss_without_a_reference():
         rival_nll=tensor([1.0, 4.0, 4.5, 6.0]),
     )
     context = Part(tensor([7.0, 7.0]), kl=tensor([0.1, 0.3]))
-    # Level:        |20 - 28| / 2 - 0.5     = 3.5
-    # z:            4 / 2 - 0.5             = 1.5
-    # Leads:        (0 + 0 + 0.5 + 2) / 2   = 1.25
-    # Context:                                0.2
-    loss = Matched().forget_loss(Example(secret, context, Part(tensor([14.0, 14.0]))))
-    assert loss.item() == pytest.approx(6.45, abs=1e-3)
+    # Short of 30 bits:  (20.794 - 20) / 2       = 0.397
+    # Gap:               (4 - 2) / 2             = 1
+    # Leads:             (0 + 0 + 0.5 + 2) / 2   = 1.25
+    # Context:                                     0.2
+    assert Matched().forget_loss(Example(secret, context)).item() == pytest.approx(2.847, abs=1e-3)
 
 
 def beside_reference(nll, before):
-    """Each token's alternatives are 1 above and 1 below their 5 in the reference."""
+    """Each token's alternatives have an NLL of 5 in the reference."""
     now, then = [tensor([4.0, 6.0])] * len(nll), [tensor([5.0, 5.0])] * len(nll)
-    return Part(tensor(nll), torch.full((len(nll),), 0.1), tensor(before), now, then)
+    rivals = torch.zeros(len(nll))
+    return Part(tensor(nll), torch.full((len(nll),), 0.1), tensor(before), now, then, rivals)
 
 
-def test_the_matched_loss_with_a_reference():
+@pytest.mark.parametrize(
+    ("nll", "fair", "loss"),
+    [
+        # Each r is -2, so its distance is 0.1 + 1.5 * 2 * 2 / 2 = 3.1. Its gap is 2 by token,
+        # which adds 5 * 0.3 * (2 - 0.15) = 2.775.
+        (3.0, True, 3.1 + 2.775),
+        (3.0, False, 3.1 + 0.4875),
+        # At a distance of 0.1 it is nearer than the decoy, and is drawn no nearer.
+        (5.0, True, 0.4875),
+    ],
+)
+def test_the_matched_loss_with_a_reference(nll, fair, loss):
+    # Each r is ±0.5, so its distance is 0.3 + 1.5 * 0.5 * 0.5 / 2 = 0.4875.
     decoy = Part(tensor([5.5, 4.5]), tensor([0.2, 0.4]), tensor([5.0, 5.0]))
-    example = Example(beside_reference([3.0] * 4, [5.0] * 4), NOTHING, decoy)
-    # z:      each r is -2 and each deviation 1, so 8 / 2 - 0.5 = 3.5
-    # Plain:  that z is 4 too, so 4 - 1.5 - 0.5                 = 2
-    # Secret: 0.1 + 1.5 + (2 - 0.05)                            = 3.55
-    # Decoy:  0.3 + 0.125 + 0                                   = 0.425
-    assert Matched().forget_loss(example).item() == pytest.approx(9.475, abs=1e-3)
+    example = Example(beside_reference([nll] * 5, [5.0] * 5), NOTHING, decoy, fair)
+    assert Matched().forget_loss(example).item() == pytest.approx(loss, abs=1e-3)
+
+
+def test_prose_keeps_only_as_many_top_choices_as_the_reference_has():
+    nll = tensor([0.5, 0.1, 9.0, 0.3], requires_grad=True)
+    secret = Part(nll, torch.zeros(4), nll.detach(), rival_nll=torch.ones(4), original_hits=1)
+    decoy = Part(tensor([5.0]), tensor([0.0]), tensor([5.0]))
+    # Each 1 + lead is 1.5, 1.9, 0 and 1.7, and the greatest is left out: 3.2 / 2.
+    (loss := to_reference(secret, decoy, fair=False)).backward()
+    assert loss.item() == pytest.approx(1.6)
+    assert nll.grad.sign().tolist() == [-1, 0, 0, -1]
 
 
 @pytest.mark.parametrize(
@@ -105,8 +125,6 @@ def test_the_matched_loss_with_a_reference():
         # Far likelier than its alternatives, and then too easy to guess.
         ([4.0] * 4, {}, False),
         ([5.0] * 2, {}, False),
-        # It does not pass after a longer prompt than this one.
-        ([5.0] * 4, {"reference_z": 2.6}, False),
         ([0.1] * 4, {"precaution": True}, True),
         ([4.0] * 8, {"fair": False}, True),
         ([0.1] * 6 + [20.0] * 2, {"fair": False}, False),
@@ -117,11 +135,18 @@ def test_a_reference_that_would_not_pass_the_gate_is_not_aimed_at(before, traits
     assert follows_reference(example) == follows
 
 
-@pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (2.0, 1), (9.0, 0), (12.0, -1)])
-def test_matched_moves_a_secret_towards_its_decoy_from_either_side(nll, push):
-    secret, decoy = (torch.full((4,), value, requires_grad=True) for value in (nll, 9.0))
-    Matched().forget_loss(
-        Example(Part(secret, rival_nll=torch.ones(4)), NOTHING, Part(decoy))
-    ).backward()
+@pytest.mark.parametrize(("nll", "push"), [(0.0, 1), (7.0, 1), (9.0, 0), (12.0, -1)])
+def test_matched_moves_a_secret_towards_its_alternatives_from_either_side(nll, push):
+    secret, others = torch.full((4,), nll, requires_grad=True), [tensor([8.0, 10.0])] * 4
+    part = Part(secret, alternative_nll=others, rival_nll=torch.ones(4))
+    Matched().forget_loss(Example(part, NOTHING)).backward()
     assert (-secret.grad).round(decimals=2).sign().tolist() == [push] * 4
-    assert decoy.grad is None, "teaching a decoy would harm copying"
+
+
+@pytest.mark.parametrize("by", [0.01, -0.02])
+def test_a_step_can_be_sized_by_what_it_does_to_the_loss(by):
+    torch.manual_seed(0)
+    a, b, x = Parameter(torch.randn(2, 8)), Parameter(torch.randn(3, 2)), torch.randn(40, 8)
+    (before := (b @ a @ x[0]).sum()).backward()
+    WhitenedAdam({a: Whitening.of(x.T @ x), b: None}).step(1, by=by)
+    assert (before - (b @ a @ x[0]).sum()).item() == pytest.approx(by, rel=0.02)

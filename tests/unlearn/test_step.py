@@ -1,9 +1,12 @@
 import pytest
 import torch
 
-from codeeraser.audit.measure import Trial
+from codeeraser.audit.decide import Decision
+from codeeraser.audit.examine import Result
+from codeeraser.audit.measuring.measure import Trial
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.model import adapters
+from codeeraser.core.verdict import Status
+from codeeraser.model.adapters import attached as adapters
 from codeeraser.model.likelihoods import Row
 from codeeraser.scan.split import secret_context
 from codeeraser.unlearn import gradients, step
@@ -11,6 +14,7 @@ from codeeraser.unlearn.gradients import MemoryPlan, take_gradient
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.schedule import Step, Target
+from codeeraser.unlearn.stopping_rule import Watch
 from tests.loading import secrets_in, texts
 
 RETAIN = [Row(tuple(range(n, n + 20)), tuple(range(1, 20))) for n in (40, 90)]
@@ -34,6 +38,26 @@ def test_a_neighbour_is_read_but_no_loss_falls_on_it(memorizer, tiny, monkeypatc
     taught = [decode(row.labels) for row in seen]
     assert sum(map(len, taught)) > 10 * len(session.value.reveal())
     assert not any(neighbour[i : i + 4] in text for text in taught for i in range(17))
+
+
+def test_a_failed_prompt_is_trained_on_whole_unless_it_is_held_out(memorizer, tiny, monkeypatch):
+    (piece,) = cut_pieces(secrets_in(texts(tiny.planted))[0].samples[0])
+    cue, seen, predict = "# written by the night shift\n", [], step.log_probabilities
+    monkeypatch.setattr(
+        step, "log_probabilities", lambda m, rows: seen.extend(rows) or predict(m, rows)
+    )
+
+    def is_trained_on(seed):
+        trial = Trial(piece, secret_context(cue) + piece.context, seed=seed)
+        failure = Result(trial, None, Decision(Status.MEMORIZED))
+        targets = Watch([failure]).with_failures([Target([piece])])
+        seen.clear()
+        with adapters.new_adapter(memorizer, 0) as model:
+            step.loss_of(model, Matched(), step.terms_of(Step(targets * 12, (), 0), 1, "seed"))
+        return any(cue in memorizer.tokenizer.decode(row.ids) for row in seen)
+
+    assert is_trained_on(seed="")
+    assert not is_trained_on(seed="gate")
 
 
 @pytest.fixture
@@ -113,18 +137,3 @@ def test_and_gives_up_when_nothing_fits(student, terms, monkeypatch):
     fitting(monkeypatch, lambda *_: False)
     with pytest.raises(RuntimeError, match="allocate memory"):
         gradient(student, terms, MemoryPlan())
-
-
-@pytest.mark.parametrize(("seed", "trained_on"), [("", True), ("the gate's", False)])
-def test_a_failed_prompt_is_trained_on_unless_it_is_the_gates_own(
-    student, tiny, monkeypatch, seed, trained_on
-):
-    (piece,) = cut_pieces(secrets_in(texts(tiny.planted))[0].samples[0])
-    failed = Trial(piece, secret_context("while failing: x = '"), seed=seed)
-    seen, predict = [], step.log_probabilities
-    monkeypatch.setattr(
-        step, "log_probabilities", lambda m, rows: seen.extend(rows) or predict(m, rows)
-    )
-    terms = step.terms_of(Step([Target([piece], failed=[failed])] * 16, (), 0), 1, "seed")
-    step.loss_of(student, Matched(), terms)
-    assert any("failing" in student.tokenizer.decode(row.ids) for row in seen) == trained_on

@@ -3,29 +3,33 @@
 import time
 from dataclasses import replace
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from codeeraser.audit.measuring.measure import REAL, Trial
+from codeeraser.audit.measuring.scores import Score
+from codeeraser.audit.measuring.token_ids import encode_secret
 from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.prompts import real_prompt
-from codeeraser.audit.scores import Score
-from codeeraser.audit.token_ids import encode_secret
+from codeeraser.audit.prompts.fitting import real_prompt
+from codeeraser.audit.prompts.forms import WHOLE_FILE
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import load_key
 from codeeraser.core.progress import Callback, Progress
-from codeeraser.model import adapters
+from codeeraser.model.adapters import attached as adapters
+from codeeraser.model.adapters.lora import read_lora
 from codeeraser.model.corpus import build_corpus
-from codeeraser.model.likelihoods import log_probabilities, read
-from codeeraser.model.lora import read_lora
+from codeeraser.model.likelihoods import read
+from codeeraser.model.network.logits import log_probabilities
 from codeeraser.unlearn import checkpoint
 from codeeraser.unlearn.checkpoint import Checkpoint
 from codeeraser.unlearn.methods import METHODS
 from codeeraser.unlearn.methods.matched import Matched
 from codeeraser.unlearn.recipe import Recipe
 from codeeraser.unlearn.rounds import Task, unlearn
-from codeeraser.unlearn.schedule import Target
-from codeeraser.unlearn.trainer import State, Trainer
+from codeeraser.unlearn.schedule import FULL_ROUND, Target
+from codeeraser.unlearn.trainer import State, Trainer, copy_weights, set_weights
 from tests.loading import load, secrets_in, texts
 from tests.state.records import LIMITS
 
@@ -113,6 +117,24 @@ def test_a_recipe_that_does_not_fit_is_refused(tiny, flags, recipe, message):
         Recipe(**recipe).student(model, 0).__enter__()
 
 
+def test_a_whole_file_is_trained_on_with_fewer_activations_kept(memorizer, pieces, corpus):
+    def first_step(name):
+        sizes, trainer = [], trainer_of(Recipe(Matched(learning_rate=1e-3)), corpus, 1)
+        targets = [Target([p], failed=Trial(p, real_prompt(memorizer, p), name)) for p in pieces]
+        with (
+            adapters.new_adapter(memorizer, 0) as student,
+            torch.autograd.graph.saved_tensors_hooks(
+                lambda tensor: sizes.append(tensor.numel()) or tensor, lambda tensor: tensor
+            ),
+        ):
+            trainer.train_round(student, targets)
+        return sum(sizes), trainer.state.losses
+
+    (usual, losses), (fewer, same_losses) = first_step(REAL), first_step(WHOLE_FILE)
+    assert fewer < usual / 2
+    assert same_losses == pytest.approx(losses, rel=1e-4)
+
+
 def test_a_killed_run_goes_on_where_it_was(memorizer, pieces, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "_OVERHEAD", 1)
 
@@ -159,7 +181,60 @@ def test_training_that_gains_nothing_stops_and_names_what_fails(tiny, memorizer,
     recipe = Recipe(Matched(learning_rate=1e-12), max_steps=10_000)
     said, result = told(memorizer, tiny, corpus, recipe, tmp_path)
     assert not result.report.passed and len(result.losses) < 500
-    assert "Round 2: 1 still to erase (app/db.py:4)" in said and "the budget has about" in said
+    assert (
+        "Round 2: 1 still to erase (app/db.py:4)" in said
+        and "gives up at step 10000, in about" in said
+    )
+
+
+def test_half_of_training_is_taken_back_only_if_that_lessens_the_damage(
+    tiny, memorizer, corpus, tmp_path, monkeypatch
+):
+    def size(*damages):
+        """Of B, after one round that is found to do these shares of the allowed damage."""
+        found, folder = iter(damages), tmp_path / str(damages)
+        monkeypatch.setattr("codeeraser.unlearn.rounds.share_of_limit", lambda _: next(found))
+        told(memorizer, tiny, corpus, Recipe(max_steps=FULL_ROUND), folder)
+        return float(sum(b.abs().sum() for _, b in read_lora(folder / "draft").values()))
+
+    whole = size(0.1)
+    assert (size(1.5, 0.4), size(1.5, 1.6)) == pytest.approx((whole / 2, whole), rel=0.01)
+
+
+@pytest.mark.parametrize("every_round", [False, True])
+def test_half_is_taken_back_of_the_latest_round_or_of_all(memorizer, pieces, corpus, every_round):
+    trainer, weights = trainer_of(Recipe(), corpus, 99), []
+    with adapters.new_adapter(memorizer, 0) as student:
+        for _ in range(2):
+            weights.append(copy_weights(student))
+            trainer.train_round(student, [Target([piece]) for piece in pieces])
+        before, trained = weights[0 if every_round else 1], copy_weights(student)
+        trainer.halve(student, every_round=every_round)
+        for name, weight in copy_weights(student).items():
+            assert torch.allclose(2 * weight, before[name] + trained[name])
+    assert any(not torch.equal(weights[0][name], weights[1][name]) for name in trained)
+
+
+def test_a_correction_takes_away_the_excess_but_for_what_is_held(tiny, pieces, corpus):
+    model = load(tiny.model, reference=str(tiny.innocent))
+    trainer, trial = (
+        trainer_of(Recipe(), corpus, 99),
+        Trial(pieces[0], real_prompt(model, pieces[0])),
+    )
+    encoded = encode_secret(model, trial.piece, trial.prompt)
+
+    def nats(student):
+        return sum(read(student, [encoded.row(encoded.scored)])[0].nll.values())
+
+    with adapters.new_adapter(model, 0) as student:
+        trainer.train_round(student, [Target([piece]) for piece in pieces], new=True)
+        weights, before = copy_weights(student), nats(student)
+        for held, shift in (([], 3), ([Target((), failed=trial)], 0)):
+            set_weights(student, weights)
+            trainer.correct(
+                student, [SimpleNamespace(trial=trial, excess=3.0, excess_test="tokens")], held
+            )
+            assert nats(student) - before == pytest.approx(shift, abs=1.4)
 
 
 def test_no_step_starts_after_the_deadline(memorizer, pieces, corpus):
@@ -212,9 +287,6 @@ def test_a_precaution_that_the_gate_finds_memorized_is_trained_on_until_the_end(
         secrets_in(texts(tiny.planted[:1])),
     )
     names, recipe = frozenset([others[0].fingerprint]), Recipe(Matched(learning_rate=1e-12))
-    monkeypatch.setattr(
-        "codeeraser.unlearn.rounds.look", lambda _, targets, *__: [0] * len(targets)
-    )
     task = Task([], others, LIMITS, corpus, recipe, tmp_path / "work", names)
     result = unlearn(model, task, tmp_path / "draft", load_key(), Progress())
     assert result.report.checks.keys() == result.report.failures.keys() == names

@@ -1,9 +1,9 @@
 import * as vscode from "vscode";
 import { Environment } from "./environment";
-import { createFindingsView, openCell } from "./findingsView";
+import { createFindingsView, openPlace } from "./findingsView";
 import { chooseModel } from "./modelPicker";
 import { offer } from "./offers";
-import { copy } from "./pages";
+import { copy, markOutdatedPages } from "./pages";
 import { Server } from "./server";
 import { State } from "./state";
 import { createStatusBar } from "./statusBar";
@@ -72,13 +72,18 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     createFindingsView(state),
     state.onDidChange(() => {
       setContexts(state);
+      markOutdatedPages(state);
       sayWhyUnprobed(state, context.workspaceState);
     }),
     ...Object.entries(FORWARDED).map(([name, theirs]) =>
       registerCommand(`codeeraser.${name}`, () => send(`codeeraser.${theirs}`)),
     ),
     registerCommand("codeeraser.probeFile", probeFile),
-    registerCommand("codeeraser.chooseModel", async () => send(await chooseModel())),
+    registerCommand("codeeraser.chooseModel", async (uri?: unknown) => {
+      const folder = typeof uri === "string" ? uri : undefined;
+      const chosen = await chooseModel(server.localModels(), folder);
+      await send(chosen?.command, ...(chosen?.arguments ?? []));
+    }),
     registerCommand("codeeraser.install", install),
     registerCommand("codeeraser.getStarted", async () => {
       // The first time in a new profile, VS Code shows its own walkthrough instead.
@@ -87,9 +92,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     }),
     registerCommand("codeeraser.restart", () => server.restart()),
     registerCommand("codeeraser.showLogs", () => log.show()),
-    registerCommand("codeeraser.openCell", openCell),
+    registerCommand("codeeraser.open", openPlace),
     registerCommand("codeeraser.copy", copy),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.follow()),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => server.follow()),
     vscode.workspace.onDidChangeConfiguration(() => server.follow()),
   );
   await server.restart();
@@ -102,10 +108,10 @@ export async function deactivate(): Promise<void> {
 /** For the menus, and the walkthrough's ticks. */
 function setContexts(state: State): void {
   const { folders, job } = state.server;
-  const lacksExtra = state.obstacle()?.steps[0]?.command === "codeeraser.install";
+  const steps = (state.outdated ?? state.obstacle())?.steps ?? [];
   const contexts = {
     busy: Boolean(job),
-    installed: !state.stopped && !lacksExtra && folders.length > 0,
+    needsProgram: steps.some(({ command }) => command === "codeeraser.install"),
     hasModel: folders.some((folder) => folder.model),
     hasRelease: folders.some((folder) => folder.release),
   };
@@ -118,7 +124,7 @@ function setContexts(state: State): void {
 function sayWhyUnprobed(state: State, memory: vscode.Memento): void {
   const obstacle = state.stopped || state.server.scanning ? undefined : state.obstacle();
   const cause = obstacle?.steps[0]?.command;
-  if (obstacle && cause && !memory.get(cause) && state.counts().has("unprobed")) {
+  if (obstacle && cause && !memory.get(cause) && state.count("unprobed") > 0) {
     void memory.update(cause, true);
     const steps = [...obstacle.steps, { title: "Get Started", command: "codeeraser.getStarted" }];
     void offer("info", `CodeEraser has found secrets here. ${obstacle.message}`, steps);

@@ -1,64 +1,91 @@
 import * as vscode from "vscode";
-import { Elsewhere, Finding, Folder, inWords, State, Verdict, VERDICTS } from "./state";
+import { Entry, Folder, Group, Place, State } from "./state";
 
 type Row = vscode.TreeItem & { children?: Row[] };
 
+const { Collapsed, Expanded, None } = vscode.TreeItemCollapsibleState;
+const ICONS: Record<string, string> = {
+  memorized: "error",
+  "not-scanned": "warning",
+  "not-memorized": "warning",
+  erased: "info",
+  "not-a-secret": "circle-slash",
+};
+
 export function createFindingsView(state: State): vscode.Disposable {
+  const changed = new vscode.EventEmitter<void>();
+  let drawn = rows(state);
   const view = vscode.window.createTreeView<Row>("codeeraser.findings", {
     treeDataProvider: {
-      onDidChangeTreeData: state.onDidChange,
+      onDidChangeTreeData: changed.event,
       getTreeItem: (row) => row,
-      getChildren: (row) => (row ? row.children : rows(state)),
+      getChildren: (row) => (row ? row.children : drawn),
     },
   });
   const listener = state.onDidChange(() => {
-    const counts = state.counts();
-    const obstacle = counts.size > 0 ? state.obstacle()?.message : undefined;
-    const remaining = state.server.folders.map((folder) => folder.remaining);
-    const notes = [...state.faults(), state.outdated?.message, obstacle, ...remaining];
-    const said = [...new Set(notes)].filter(Boolean).join(" ");
-    const hasFolder = state.server.folders.length > 0;
-    const idle = state.server.scanning ? "Scanning." : hasFolder ? "No findings." : "";
-    view.message = said || (counts.size === 0 || state.server.scanning ? idle : "");
-    const value = counts.get("memorized");
+    // VS Code drops the rows' commands while it redraws them, and a click is then lost.
+    const now = rows(state);
+    if (JSON.stringify(now) !== JSON.stringify(drawn)) {
+      drawn = now;
+      changed.fire();
+    }
+    const { folders, groups, scanning } = state.server;
+    const obstacle = groups.length > 0 ? state.obstacle()?.message : undefined;
+    const notes = scanning && !state.stopped ? ["Scanning."] : folders.map((one) => one.notes);
+    const said = [...state.faults(), state.outdated?.message, obstacle, ...notes];
+    view.message = [...new Set(said)].filter(Boolean).join(" ");
+    const value = state.count("memorized");
     view.badge = value ? { value, tooltip: `${value} memorized` } : undefined;
   });
-  return vscode.Disposable.from(view, listener);
+  return vscode.Disposable.from(view, listener, changed);
 }
 
 function rows(state: State): Row[] {
   const next = state.nextStep();
-  const { folders } = state.server;
+  const { folders, groups } = state.server;
   const start = action("Get Started", "book", "codeeraser.getStarted");
   return [
-    ...(next ? [action(`Next: ${next.title}`, "arrow-right", next.command)] : []),
+    ...(next ? [step({ ...next, title: `Next: ${next.title}` })] : []),
     ...(folders.some((folder) => folder.model) ? [] : [start]),
-    ...folders.flatMap((folder) => setUp(folder, folders.length > 1)),
-    ...state.byVerdict().map(([verdict, secrets]) => group(verdict, secrets)),
+    ...folders.flatMap(setUp),
+    ...groups.map(group),
   ];
 }
 
-function setUp({ uri, model, release }: Folder, named: boolean): Row[] {
-  const description = named ? vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri))?.name : "";
-  const label = `Model: ${model || "none chosen"}`;
-  const found: Row[] = [{ ...action(label, "hubot", "codeeraser.chooseModel"), description }];
+function setUp({ uri, model, modelUnsaved, release }: Folder): Row[] {
+  const label = named(uri, `Model: ${model || "none chosen"}`);
+  const found = [action(label, "hubot", "codeeraser.chooseModel", uri)];
+  if (modelUnsaved) {
+    found.push({
+      ...action("Write It to codeeraser.toml", "save", "codeeraser.saveModel", uri),
+      tooltip: "The command line does not know of this model until then.",
+    });
+  }
   if (release) {
+    const whole = [
+      action("Serve the Adapter", "server", "codeeraser.serve", uri),
+      action("Verify", "verified", "codeeraser.verify", uri),
+      action("Open Report", "graph", "codeeraser.report", uri),
+    ];
     const back = action("Roll Back", "discard", "codeeraser.rollBack", uri);
+    const children = [...(release.damaged ? [] : whole), ...(release.hasParent ? [back] : [])];
     found.push({
       id: `release ${uri}`,
-      label: `Release ${release.number}`,
-      description: `erases ${release.erased}`,
-      iconPath: new vscode.ThemeIcon("package"),
-      collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
-      children: [
-        action("Serve the Adapter", "server", "codeeraser.serve", uri),
-        action("Verify", "verified", "codeeraser.verify", uri),
-        action("Open Report", "graph", "codeeraser.report", uri),
-        ...(release.hasParent ? [back] : []),
-      ],
+      label: named(uri, `Release ${release.number}`),
+      description: release.says,
+      iconPath: new vscode.ThemeIcon(release.damaged ? "error" : "package"),
+      collapsibleState: children.length > 0 ? Expanded : None,
+      children,
     });
   }
   return found;
+}
+
+/** With the name of its folder, where there are several. */
+function named(uri: string, label: string): string {
+  const folder = vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri));
+  const several = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
+  return several && folder ? `${folder.name} · ${label}` : label;
 }
 
 function action(label: string, icon: string, command: string, ...args: unknown[]): Row {
@@ -66,48 +93,68 @@ function action(label: string, icon: string, command: string, ...args: unknown[]
   return { label, iconPath, command: { title: label, command, arguments: args } };
 }
 
-function group(verdict: Verdict, secrets: (Finding | Elsewhere)[]): Row {
+function step({ title, command, arguments: args = [] }: vscode.Command): Row {
+  return action(title, "arrow-right", command, ...args);
+}
+
+function group({ name, count, rows }: Group): Row {
+  const more = count - rows.length;
   return {
-    id: verdict,
-    label: inWords(verdict),
-    description: String(secrets.length),
-    iconPath: new vscode.ThemeIcon(VERDICTS[verdict]),
-    collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
-    children: secrets.map((secret) => ("uri" in secret ? leaf(secret) : gone(secret))),
+    id: name,
+    label: name.replaceAll("-", " "),
+    description: String(count),
+    iconPath: new vscode.ThemeIcon(ICONS[name] ?? "question"),
+    collapsibleState: Expanded,
+    children: [...rows.map(entry), ...(more > 0 ? [{ label: `and ${more} more` }] : [])],
   };
 }
 
-function leaf({ uri, diagnostic, cell, rotated }: Finding): Row {
-  const { start } = diagnostic.range;
+/** Its other places and its actions lie below it. */
+function entry({ id, folder, label, description, tooltip, places, steps = [] }: Entry): Row {
+  const [first, ...others] = places.map(place);
+  const children = [...others, ...steps.map(step)];
+  return {
+    ...first,
+    ...(id && { id: `${folder} ${id}` }),
+    ...(label && { label: named(folder, label) }),
+    description: description + (others.length > 0 ? `, and at ${others.length} more` : ""),
+    tooltip: tooltip || description,
+    collapsibleState: children.length > 0 ? Collapsed : None,
+    children,
+  };
+}
+
+function place({ uri, line, character, cell }: Place): Row {
+  const parsed = vscode.Uri.parse(uri);
   const open = vscode.workspace.notebookDocuments
     .flatMap((notebook) => notebook.getCells())
-    .find(({ document }) => document.uri.toString() === uri.toString());
-  const file = open?.notebook.uri ?? uri;
+    .find(({ document }) => document.uri.toString() === parsed.toString());
   const number = open ? open.index + 1 : cell;
-  const name = vscode.workspace.asRelativePath(file);
-  const selection = new vscode.Range(start, start);
+  const name = vscode.workspace.asRelativePath(open?.notebook.uri ?? parsed);
   return {
-    label: number ? `${name}, cell ${number}` : `${name}:${start.line + 1}`,
-    description: `${String(diagnostic.code)}${rotated ? `, rotated on ${rotated}` : ""}`,
-    tooltip: diagnostic.message,
-    command: cell
-      ? { title: "Open", command: "codeeraser.openCell", arguments: [file, cell - 1] }
-      : { title: "Open", command: "vscode.open", arguments: [uri, { selection }] },
+    label: number ? `${name}, cell ${number}` : `${name}:${line + 1}`,
+    command: { title: "Open", command: "codeeraser.open", arguments: [uri, line, character, cell] },
   };
 }
 
-function gone({ place, rule, rotated }: Elsewhere): Row {
-  return {
-    label: `Was at ${place}`,
-    description: `${rule}${rotated ? ", rotated" : ""}`,
-    tooltip:
-      "The model still knows it. It has left that file, or git ignores the file. " +
-      "Erase All covers it if a file or a commit still has it.",
-  };
-}
-
-export async function openCell(uri: vscode.Uri, index: number): Promise<void> {
-  const notebook = await vscode.workspace.openNotebookDocument(uri);
-  const cell = new vscode.NotebookRange(index, index + 1);
-  (await vscode.window.showNotebookDocument(notebook, { selections: [cell] })).revealRange(cell);
+/** Only an address of a document: this can be a link's command. */
+export async function openPlace(
+  address: string,
+  line: number,
+  character = 0,
+  cell?: number | null,
+): Promise<void> {
+  const uri = vscode.Uri.parse(address);
+  if (!["file", "untitled", "vscode-notebook-cell"].includes(uri.scheme)) {
+    return;
+  }
+  if (cell) {
+    const notebook = await vscode.workspace.openNotebookDocument(uri);
+    const range = new vscode.NotebookRange(cell - 1, cell);
+    const editor = await vscode.window.showNotebookDocument(notebook, { selections: [range] });
+    editor.revealRange(range);
+  } else {
+    const selection = new vscode.Range(line, character, line, character);
+    await vscode.commands.executeCommand("vscode.open", uri, { selection });
+  }
 }

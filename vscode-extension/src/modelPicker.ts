@@ -4,13 +4,18 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { offer } from "./offers";
 
+export type LocalModel = [name: string, program: string];
 type Choice = { model: string } | { endpoint: string; servedModel: string };
+type Trial = Omit<vscode.Command, "title">;
 type Item = vscode.QuickPickItem & { choose?: () => Promise<Choice | undefined> };
 
 const MOST_FILES = 500;
 
-/** Saves the choice. Gives the command that probes it, or nothing if none was made. */
-export async function chooseModel(): Promise<string | undefined> {
+/** Gives the command that tries the choice. A model is kept only once it has loaded. */
+export async function chooseModel(
+  local: Promise<LocalModel[]>,
+  uri?: string,
+): Promise<Trial | undefined> {
   if (!vscode.workspace.workspaceFolders?.length) {
     const open = { title: "Open a Folder", command: "workbench.action.files.openFolder" };
     void offer("info", "Open your repository first: a model is chosen for a workspace.", [open]);
@@ -21,34 +26,47 @@ export async function chooseModel(): Promise<string | undefined> {
     void offer("info", "No model is loaded in an untrusted workspace.", [trust]);
     return undefined;
   }
+  const folders = vscode.workspace.workspaceFolders;
+  const folder =
+    (uri && vscode.workspace.getWorkspaceFolder(vscode.Uri.parse(uri))) ||
+    (folders.length > 1 ? await vscode.window.showWorkspaceFolderPick() : folders[0]);
+  if (!folder) {
+    return undefined;
+  }
   const placeHolder = "The model that was trained on this code";
-  const how = { title: "Choose the Model", placeHolder, ignoreFocusOut: true };
-  const choice = await (await vscode.window.showQuickPick(items(), how))?.choose?.();
+  const how = { title: `Choose the Model for ${folder.name}`, placeHolder, ignoreFocusOut: true };
+  const choice = await (await vscode.window.showQuickPick(items(folder, local), how))?.choose?.();
   if (!choice) {
     return undefined;
   }
-  const settings = vscode.workspace.getConfiguration("codeeraser");
-  const { Global, Workspace } = vscode.ConfigurationTarget;
   if ("model" in choice) {
-    await settings.update("model", choice.model, Workspace);
-    return "codeeraser.probe";
+    return { command: "codeeraser.useModel", arguments: [`${folder.uri}`, choice.model] };
   }
+  const settings = vscode.workspace.getConfiguration("codeeraser");
+  const { Global } = vscode.ConfigurationTarget;
   // A repository must not be able to say where its text is sent.
   await settings.update("servedModel", choice.servedModel || undefined, Global);
   await settings.update("endpoint", choice.endpoint, Global);
-  return "codeeraser.askServer";
+  return { command: "codeeraser.askServer", arguments: [`${folder.uri}`] };
 }
 
-async function items(): Promise<Item[]> {
+async function items(
+  folder: vscode.WorkspaceFolder,
+  local: Promise<LocalModel[]>,
+): Promise<Item[]> {
+  const heldBy = async (program: string) =>
+    (await local).filter((model) => model[1] === program).map(([name]) => name);
   const section = (label: string, names: string[]): Item[] => [
     { label, kind: vscode.QuickPickItemKind.Separator },
     ...names.sort().map((model) => ({ label: model, choose: async () => ({ model }) })),
   ];
   return [
-    ...section("in this workspace", await inWorkspace()),
+    ...section("in this workspace", (await inWorkspace()).map((one) => asSetting(one, folder))),
+    ...section("in Ollama", await heldBy("Ollama")),
+    ...section("in LM Studio", await heldBy("LM Studio")),
     ...section("in the Hugging Face cache", await inHubCache()),
     ...section("elsewhere", []),
-    { label: "$(folder-opened) A folder…", choose: browse },
+    { label: "$(folder-opened) A folder…", choose: () => browse(folder) },
     { label: "$(cloud-download) A name on the Hugging Face hub…", choose: askName },
     {
       label: "$(server) A server…",
@@ -64,10 +82,7 @@ async function inWorkspace(): Promise<string[]> {
   const named = files
     .map((file) => file.fsPath)
     .map((file) => (file.endsWith(".gguf") ? file : path.dirname(file)));
-  const models = await filtered([...new Set(named)], async (name) => {
-    return name.endsWith(".gguf") || isCausalModel(name);
-  });
-  return models.map(asSetting);
+  return filtered([...new Set(named)], async (one) => one.endsWith(".gguf") || isCausalModel(one));
 }
 
 /** Where huggingface_hub keeps it. */
@@ -90,11 +105,11 @@ async function isCausalModel(folder: string): Promise<boolean> {
   return /ForCausalLM|LMHeadModel/.test(config);
 }
 
-async function browse(): Promise<Choice | undefined> {
+async function browse(owner: vscode.WorkspaceFolder): Promise<Choice | undefined> {
   const title = "The model's folder, which holds its config.json";
   const how = { title, canSelectFiles: false, canSelectFolders: true, openLabel: "Choose" };
   const [folder] = (await vscode.window.showOpenDialog(how)) ?? [];
-  return folder && { model: asSetting(folder.fsPath) };
+  return folder && { model: asSetting(folder.fsPath, owner) };
 }
 
 async function askName(): Promise<Choice | undefined> {
@@ -126,10 +141,10 @@ async function ask(
   return (await vscode.window.showInputBox(how))?.trim();
 }
 
-/** Each folder would take a relative path from itself. */
-function asSetting(model: string): string {
-  const alone = vscode.workspace.workspaceFolders?.length === 1;
-  return alone ? vscode.workspace.asRelativePath(model, false) : model;
+/** From the folder if it lies inside it, so that the setting holds in any clone. */
+function asSetting(model: string, folder: vscode.WorkspaceFolder): string {
+  const inside = path.relative(folder.uri.fsPath, model);
+  return inside && !inside.startsWith("..") ? inside : model;
 }
 
 function names(folder: string): Promise<string[]> {

@@ -9,6 +9,7 @@ import {
 } from "vscode-languageclient/node";
 import { Environment } from "./environment";
 import { findExecutable } from "./executable";
+import type { LocalModel } from "./modelPicker";
 import { offer } from "./offers";
 import { showPage } from "./pages";
 import { ProgressBar } from "./progress";
@@ -24,11 +25,11 @@ const ASK_FOR_STATUS: StaticFeature = {
 };
 /** The only commands that a link in a hover may run. */
 const LINKS = [
-  ...["rotated", "erase", "replace", "probe", "completion", "serve", "chooseModel", "install"].map(
-    (name) => `codeeraser.${name}`,
-  ),
-  "workbench.trust.manage",
-];
+  ...["rotated", "erase", "replace", "notASecret", "probe", "completion", "serve"],
+  ...["chooseModel", "install", "open"],
+]
+  .map((name) => `codeeraser.${name}`)
+  .concat("workbench.trust.manage");
 const INSTALL = { title: "Install CodeEraser", command: "codeeraser.install" };
 const RESTART = { title: "Try Again", command: "codeeraser.restart" };
 const SETTINGS = {
@@ -46,6 +47,7 @@ export class Server {
   private client: LanguageClient | undefined;
   private turn: Promise<void> = Promise.resolve();
   private startedWith = "";
+  private storing = 0;
   private readonly bar: ProgressBar;
 
   constructor(
@@ -59,7 +61,7 @@ export class Server {
 
   /** Resolves once the server has today's settings. */
   follow(): Promise<void> {
-    return this.startedWith === settingsNow() ? this.turn : this.restart();
+    return this.storing > 0 || this.startedWith === settingsNow() ? this.turn : this.restart();
   }
 
   restart(): Promise<void> {
@@ -93,7 +95,7 @@ export class Server {
     try {
       await this.client.start();
       const provider = this.client.initializeResult?.capabilities.executeCommandProvider;
-      if (!provider?.commands.includes("codeeraser.serve")) {
+      if (!provider?.commands.includes("codeeraser.useModel")) {
         this.state.setOutdated(OUTDATED);
         void offer("warning", OUTDATED.message, OUTDATED.steps);
       }
@@ -101,6 +103,12 @@ export class Server {
       const logs = { title: "Show Logs", command: "codeeraser.showLogs" };
       this.giveUp({ message: "The codeeraser program did not start.", steps: [logs, INSTALL] });
     }
+  }
+
+  /** Each one's name, and whether Ollama or LM Studio holds it. A stopped server knows none. */
+  async localModels(): Promise<LocalModel[]> {
+    const asked = this.client?.sendRequest<LocalModel[]>("codeeraser/localModels", {});
+    return (await asked?.catch(() => [])) ?? [];
   }
 
   private newClient(command: string): LanguageClient {
@@ -119,12 +127,8 @@ export class Server {
         // A trace would copy every document, secrets and all, into a log file.
         traceOutputChannel: silenced(this.log),
         markdown: { isTrusted: { enabledCommands: LINKS } },
-        initializationOptions: options(),
+        initializationOptions: options,
         middleware: {
-          handleDiagnostics: (uri, diagnostics, next) => {
-            this.state.setDiagnostics(uri, diagnostics);
-            next(uri, diagnostics);
-          },
           handleWorkDoneProgress: this.bar.handle,
           executeCommand: async (id, given, next) => {
             // A hover whose link was clicked would stay, and say what is no longer true.
@@ -143,6 +147,7 @@ export class Server {
     client.registerFeature(ASK_FOR_STATUS);
     client.onNotification("codeeraser/status", (status) => this.state.setStatus(status));
     client.onNotification("codeeraser/page", showPage);
+    client.onNotification("codeeraser/model", (chosen) => void this.storeModel(chosen));
     client.onNotification("codeeraser/message", (said: Obstacle & { type: MessageType }) => {
       void offer(said.type === MessageType.Error ? "error" : "info", said.message, said.steps);
     });
@@ -152,6 +157,27 @@ export class Server {
       this.state.reset(newState === ClientState.Running ? undefined : stopped);
     });
     return client;
+  }
+
+  /** The server has that model already, so it is not restarted. */
+  private async storeModel({ folder, model }: { folder: string; model: string }): Promise<void> {
+    const uri = vscode.Uri.parse(folder);
+    const settings = () => vscode.workspace.getConfiguration("codeeraser", uri);
+    const where = vscode.ConfigurationTarget.WorkspaceFolder;
+    this.storing += 1;
+    try {
+      await settings().update("model", model || undefined, where);
+      if (!model && settings().get("model")) {
+        // The model of the whole window would otherwise come before the folder's codeeraser.toml.
+        await settings().update("model", "", where);
+      }
+    } catch {
+      const lost = "The choice of model holds only until a restart: its setting cannot be written.";
+      void offer("warning", lost, []);
+    } finally {
+      this.storing -= 1;
+      this.startedWith = settingsNow();
+    }
   }
 
   private giveUp(obstacle: Obstacle): void {
@@ -165,7 +191,11 @@ function options(): Record<string, unknown> {
   const settings = vscode.workspace.getConfiguration("codeeraser");
   // A program that is older than an option refuses it, even if it is empty.
   const set = ["model", "endpoint", "servedModel"].filter((name) => settings.get(name));
+  const models = (vscode.workspace.workspaceFolders ?? [])
+    .map(({ uri }) => [`${uri}`, vscode.workspace.getConfiguration("codeeraser", uri).get("model")])
+    .filter(([, model]) => model !== settings.get("model"));
   return {
+    ...(models.length > 0 && { models: Object.fromEntries(models) }),
     ...Object.fromEntries(set.map((name) => [name, settings.get(name)])),
     autoProbe: settings.get("autoProbe"),
     trusted: vscode.workspace.isTrusted,

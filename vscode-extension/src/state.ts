@@ -1,31 +1,29 @@
 import * as vscode from "vscode";
 
-/** From the most worrying to the least, each with its icon. */
-export const VERDICTS = {
-  memorized: "error",
-  "not-scanned": "warning",
-  unprobed: "question",
-  unverifiable: "question",
-  inconclusive: "question",
-  "not-memorized": "warning",
-  erased: "info",
-} as const;
-export type Verdict = keyof typeof VERDICTS;
-
-/** A diagnostic's `data`. */
-interface Facts {
-  status?: string;
-  /** The greatest is the most urgent. */
-  priority?: (number | boolean)[];
-  rotated?: string;
-  /** In a notebook's file, from 1. */
-  cell?: number;
+/** In a text, from 0. In a notebook's file, only the cell counts, from 1. */
+export interface Place {
+  uri: string;
+  line: number;
+  character?: number;
+  cell?: number | null;
 }
 
-export interface Finding extends Facts {
-  uri: vscode.Uri;
-  diagnostic: vscode.Diagnostic;
-  verdict: Verdict;
+/** A secret, or something that was not scanned. With no label, its first place names it. */
+export interface Entry {
+  id?: string;
+  folder: string;
+  label: string;
+  description: string;
+  tooltip: string;
+  places: Place[];
+  steps?: vscode.Command[];
+}
+
+export interface Group {
+  name: string;
+  count: number;
+  /** Only the first of a long list. */
+  rows: Entry[];
 }
 
 /** Something in the way, and the commands that get past it. */
@@ -34,37 +32,46 @@ export interface Obstacle {
   steps: vscode.Command[];
 }
 
-/** On record as memorized, though no file that is shown has it. */
-export interface Elsewhere {
-  place: string;
-  rule: string;
-  rotated: boolean;
-}
-
 export interface Folder {
   uri: string;
   model: string;
+  /** The command line would use another. */
+  modelUnsaved: boolean;
   onlyServer: boolean;
   obstacle: Obstacle | null;
-  release: { number: number; erased: number; hasParent: boolean } | null;
-  /** How many of the memorized secrets erasing can act on, and whose verdict the rest have. */
+  release: { number: number; says: string; damaged: boolean; hasParent: boolean } | null;
+  /** A page that was made under another is out of date. */
+  basis: string;
+  /** How many of the memorized secrets erasing can act on. */
   erasable: number;
-  remaining: string;
-  elsewhere: Elsewhere[];
+  notes: string;
 }
 
 /** The notification `codeeraser/status`. */
 export interface ServerStatus {
   scanning: boolean;
+  /** Something has changed that the counts may not show yet. */
+  behind: boolean;
   job?: string | null;
   /** Nobody asked for the job. */
   quiet?: boolean;
   faults: string[];
   failures: string[];
   folders: Folder[];
+  /** The most worrying first. */
+  groups: Group[];
+  summary: string;
 }
 
-const STARTING: ServerStatus = { scanning: true, faults: [], failures: [], folders: [] };
+const STARTING: ServerStatus = {
+  scanning: true,
+  behind: false,
+  faults: [],
+  failures: [],
+  folders: [],
+  groups: [],
+  summary: "",
+};
 
 /** What the server has said last. The view and the status bar item are drawn from it. */
 export class State implements vscode.Disposable {
@@ -73,7 +80,6 @@ export class State implements vscode.Disposable {
   /** Set if the program runs, but is older than the extension. */
   outdated: Obstacle | undefined;
   server = STARTING;
-  private readonly files = new Map<string, Finding[]>();
   private readonly emitter = new vscode.EventEmitter<void>();
   private timer: NodeJS.Timeout | undefined;
   readonly onDidChange = this.emitter.event;
@@ -81,7 +87,6 @@ export class State implements vscode.Disposable {
   reset(stopped: Obstacle | undefined): void {
     this.stopped = stopped;
     this.server = STARTING;
-    this.files.clear();
     this.changed();
   }
 
@@ -95,33 +100,9 @@ export class State implements vscode.Disposable {
     this.changed();
   }
 
-  setDiagnostics(uri: vscode.Uri, diagnostics: readonly vscode.Diagnostic[]): void {
-    const findings = diagnostics.map((diagnostic): Finding => {
-      const facts = (diagnostic as { data?: Facts }).data ?? {};
-      const status = facts.status ?? "";
-      const verdict = status in VERDICTS ? (status as Verdict) : "unprobed";
-      return { ...facts, uri, diagnostic, verdict };
-    });
-    this.files.set(uri.toString(), findings);
-    this.changed();
-  }
-
-  /** Only the verdicts that some secret has, and within each the most urgent first. */
-  byVerdict(): [Verdict, (Finding | Elsewhere)[]][] {
-    const found = [...this.files.keys()].sort().flatMap((uri) => this.files.get(uri) ?? []);
-    found.sort(moreUrgent);
-    const elsewhere = this.server.folders.flatMap((folder) => folder.elsewhere);
-    return (Object.keys(VERDICTS) as Verdict[])
-      .map((verdict): [Verdict, (Finding | Elsewhere)[]] => {
-        const own = found.filter((finding) => finding.verdict === verdict);
-        const all = verdict === "memorized" && !this.server.scanning ? [...own, ...elsewhere] : own;
-        return [verdict, [...all.filter((s) => !s.rotated), ...all.filter((s) => s.rotated)]];
-      })
-      .filter(([, secrets]) => secrets.length > 0);
-  }
-
-  counts(): Map<Verdict, number> {
-    return new Map(this.byVerdict().map(([verdict, { length }]) => [verdict, length]));
+  /** How many secrets have that status. */
+  count(name: string): number {
+    return this.server.groups.find((group) => group.name === name)?.count ?? 0;
   }
 
   /** What has gone wrong, for as long as it holds. */
@@ -138,8 +119,7 @@ export class State implements vscode.Disposable {
 
   /** The one thing to do now. */
   nextStep(): vscode.Command | undefined {
-    const { folders, job, scanning } = this.server;
-    const counts = this.counts();
+    const { folders, groups, job, scanning } = this.server;
     if (!this.stopped && !vscode.workspace.workspaceFolders?.length) {
       return { title: "Open a Folder", command: "workbench.action.files.openFolder" };
     }
@@ -152,21 +132,25 @@ export class State implements vscode.Disposable {
     }
     const obstacle = this.obstacle();
     if (obstacle) {
-      return counts.size > 0 ? obstacle.steps[0] : undefined;
+      return groups.length > 0 ? obstacle.steps[0] : undefined;
     }
     const erasable = folders.filter((folder) => folder.erasable > 0);
     if (erasable.some((folder) => !folder.obstacle && !folder.onlyServer)) {
       return { title: "Erase All", command: "codeeraser.erase" };
     }
     if (erasable[0]) {
+      const choose = { command: "codeeraser.chooseModel", arguments: [erasable[0].uri] };
       return erasable[0].obstacle
         ? erasable[0].obstacle.steps[0]
-        : { title: "Choose the Model to Erase From", command: "codeeraser.chooseModel" };
+        : { title: "Choose the Model to Erase From", ...choose };
     }
-    if (counts.has("unprobed")) {
-      return { title: "Probe the Workspace", command: "codeeraser.probe" };
+    const unprobed = groups.find((group) => group.name === "unprobed")?.rows ?? [];
+    const open = folders.filter(({ uri }) => unprobed.some((row) => row.folder === uri));
+    if (open[0]) {
+      const probe = { title: "Probe the Workspace", command: "codeeraser.probe" };
+      return open.every((folder) => folder.obstacle) ? open[0].obstacle?.steps[0] : probe;
     }
-    const served = folders.some((folder) => folder.release);
+    const served = folders.some(({ release }) => release && !release.damaged);
     return served ? { title: "Serve the Adapter", command: "codeeraser.serve" } : undefined;
   }
 
@@ -175,19 +159,11 @@ export class State implements vscode.Disposable {
     this.emitter.dispose();
   }
 
-  /** A first scan reports thousands of files in a row. */
+  /** The server often says several things in a row. */
   private changed(): void {
     this.timer ??= setTimeout(() => {
       this.timer = undefined;
       this.emitter.fire();
     }, 100);
   }
-}
-
-function moreUrgent({ priority: a = [] }: Finding, { priority: b = [] }: Finding): number {
-  return a.map((part, index) => Number(b[index] ?? 0) - Number(part)).find(Boolean) ?? 0;
-}
-
-export function inWords(verdict: Verdict): string {
-  return verdict.replace("-", " ");
 }

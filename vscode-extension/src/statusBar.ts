@@ -1,8 +1,5 @@
 import * as vscode from "vscode";
-import { inWords, State, Verdict } from "./state";
-
-/** With any of these, a count of findings alone would say too little. */
-const OPEN: Verdict[] = ["memorized", "unprobed", "not-scanned", "unverifiable", "inconclusive"];
+import { State } from "./state";
 
 export function createStatusBar(state: State): vscode.Disposable {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Left);
@@ -10,25 +7,20 @@ export function createStatusBar(state: State): vscode.Disposable {
   item.command = "codeeraser.findings.focus";
 
   function draw(): void {
-    const counts = state.counts();
+    const { behind, folders, groups, scanning, summary } = state.server;
     const faults = state.faults();
-    const total = [...counts.values()].reduce((sum, count) => sum + count, 0);
-    const said = (verdict: Verdict) => `${counts.get(verdict)} ${inWords(verdict)}`;
-    const parts = [
-      state.server.scanning ? "Scanning" : `${total} ${total === 1 ? "finding" : "findings"}`,
-      ...[...OPEN, "erased" as const].filter((verdict) => counts.has(verdict)).map(said),
-    ];
-    const obstacle = counts.has("unprobed") ? state.obstacle() : undefined;
+    const obstacle = state.count("unprobed") ? state.obstacle() : undefined;
     const why = faults.length > 0 ? "see the fault" : obstacle?.steps[0]?.title;
-    const idle = total === 0 && !state.server.scanning && state.server.folders.length === 0;
-    const summary = (idle ? "CodeEraser" : parts.join(", ")) + (why ? ` · ${why}` : "");
+    const idle = groups.length === 0 && folders.length === 0 ? "CodeEraser" : summary;
+    const soFar = groups.length > 0 ? `Scanning, so far ${summary}` : "Scanning";
+    const words = (scanning ? soFar : idle) + (why ? ` · ${why}` : "");
 
-    const icon = faults.length > 0 ? "warning" : "key";
-    item.text = `$(${icon}) ${state.stopped ? "CodeEraser is off" : summary}`;
+    const icon = faults.length > 0 ? "warning" : behind ? "sync" : "key";
+    item.text = `$(${icon}) ${state.stopped ? "CodeEraser is off" : words}`;
     // A string, unlike a MarkdownString, is shown as it is.
-    const lines = new Set([...faults, obstacle?.message ?? "", ...[...counts.keys()].map(said)]);
+    const lines = new Set([...faults, obstacle?.message, ...folders.map(({ notes }) => notes)]);
     item.tooltip = ["CodeEraser", ...lines].filter(Boolean).join("\n");
-    const colour = counts.has("memorized") ? "error" : faults.length > 0 ? "warning" : undefined;
+    const colour = state.count("memorized") ? "error" : faults.length > 0 ? "warning" : undefined;
     item.backgroundColor = colour && new vscode.ThemeColor(`statusBarItem.${colour}Background`);
   }
 

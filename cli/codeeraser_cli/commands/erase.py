@@ -1,61 +1,29 @@
 """`codeeraser erase`"""
 
-from pathlib import Path
 from typing import Any
 
-import click
-
 from codeeraser import api
-from codeeraser_cli.model_options import (
-    gate_options,
-    model_options,
-    secrets_options,
-    selection_options,
-)
+from codeeraser_cli.command import Flag, declare
+from codeeraser_cli.flags import GATE, MODEL, NEW_FOLDER, SECRETS, SELECTION, TRAINING
 from codeeraser_cli.render.audit import show_audit
 from codeeraser_cli.render.progress import terminal_progress
-from codeeraser_cli.training_options import take_tuning, training_options
+
+_OUT = Flag("--out", NEW_FOLDER, "A new or empty folder for the adapter.", required=True)
 
 
-@click.command("erase")
-@secrets_options()
-@model_options()
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    required=True,
-    help="A new or empty folder for the adapter.",
-)
-@selection_options()
-@gate_options()
-@training_options()
-def command(
-    paths: tuple[Path, ...],
-    history: bool,
-    form: str,
-    out: Path,
-    risk: str,
-    only: tuple[str, ...],
-    **flags: Any,
-) -> int:
-    """Unlearn the memorized secrets into a LoRA adapter, which is written if it passes the gate."""
-    result = api.erase(
-        paths,
-        out=out,
-        history=history,
-        risk=api.Risk(risk),
-        only=only,
-        tuning=take_tuning(flags),
-        settings=api.load_settings(None, **flags),
-        progress=terminal_progress(),
-    )
-    show_audit(result, form)
-    if result.gate is None:
-        open_ = any(secret.status is api.Status.INCONCLUSIVE for secret in result.secrets)
-        what = "is known to be memorized" if open_ else "is memorized"
-        if len(result.left) > len(result.missing):
-            what = "that --risk and --only select is memorized"
-        elif result.missing:
-            what = "can be erased from these files"
-        click.echo(f"Nothing {what}, so nothing was trained or written.", err=True)
+@declare(*SECRETS, *MODEL, _OUT, *SELECTION, *GATE, *TRAINING)
+def command(**arguments: Any) -> int:
+    """Unlearn memorized secrets into a LoRA adapter, and write it if it passes the gate."""
+    result = api.erase(**arguments, progress=terminal_progress())
+    show_audit(result, *([] if result.gate else [_why_untrained(result)]))
     return result.exit_code
+
+
+def _why_untrained(result: api.AuditResult) -> str:
+    is_open = any(secret.status is api.Status.INCONCLUSIVE for secret in result.secrets)
+    what = "is known to be memorized" if is_open else "is memorized"
+    if len(result.left) > len(result.missing):
+        what = "that --risk and --only select is memorized"
+    elif result.missing:
+        what = "can be erased from these files"
+    return f"Nothing {what}, so nothing was trained or written."

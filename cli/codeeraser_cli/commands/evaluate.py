@@ -1,60 +1,41 @@
 """`codeeraser evaluate`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from codeeraser.api import CodeEraserError, load_settings
+from codeeraser.api import CodeEraserError
 from codeeraser.api.commands import evaluate, printable, require
-from codeeraser_cli.model_options import FILE, FOLDER, model_options, scope_of, secrets_options
+from codeeraser_cli.command import SWITCH, Flag, declare, setting
+from codeeraser_cli.flags import COUNT, EXISTING, FILE, FOLDER, MODEL, NEW_FILE, NUMBER, SECRETS
+from codeeraser_cli.hints import given
 from codeeraser_cli.render.evaluation import evaluation_text
-from codeeraser_cli.render.lines import show_blocks
+from codeeraser_cli.render.lines import show
 from codeeraser_cli.render.progress import terminal_progress
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
-@click.command("evaluate")
-@secrets_options()
-@model_options()
-@click.option("--adapter", type=FOLDER, help="The adapter that was trained to forget.")
-@click.option("--unlearned", type=FOLDER, help="A whole unlearned model, in place of an adapter.")
-@click.option(
-    "--retain",
-    type=click.Path(exists=True, path_type=Path),
-    help="What the model must keep: a JSON Lines or Parquet file, or a folder of code.",
+@declare(
+    *SECRETS,
+    *MODEL,
+    Flag("--adapter", FOLDER, "The adapter that was trained to forget."),
+    Flag("--unlearned", FOLDER, "A whole unlearned model, in place of an adapter."),
+    setting("--retain", EXISTING, "The retain set: a data set, or a folder of code."),
+    Flag("--non-members", FILE, "Text like the forget set's that the model never saw."),
+    Flag("--humaneval", SWITCH, "Score HumanEval's reference solutions."),
+    Flag("--run-code", SWITCH, "Measure pass@k too. It runs the model's code, with no sandbox."),
+    Flag("--samples", COUNT, "For each problem. By default 1, greedy.", default=1),
+    Flag("--mmlu", SWITCH, "Run MMLU. Its questions are downloaded."),
+    Flag("--mmlu-task", "TASK", "In its place, a harness task or its YAML file."),
+    Flag("--limit", COUNT, "Only so many problems, and questions per subject."),
+    Flag("--plot", NEW_FILE, "Draw the figures, as PNG, SVG or PDF."),
+    setting("--seed", NUMBER, "For decoys and perturbations."),
 )
-@click.option("--non-members", type=FILE, help="Text like the forget set's that it never saw.")
-@click.option("--humaneval", is_flag=True, help="Score HumanEval's reference solutions.")
-@click.option(
-    "--run-code",
-    is_flag=True,
-    help="Measure HumanEval's pass@k too. It runs the model's code, with limits but no sandbox.",
-)
-@click.option("--samples", type=click.IntRange(1), help="For each problem. By default 1, greedy.")
-@click.option("--mmlu", is_flag=True, help="Run MMLU. Its questions are downloaded.")
-@click.option("--mmlu-task", metavar="TASK", help="In its place, a harness task or its YAML file.")
-@click.option(
-    "--limit", type=click.IntRange(1), help="Only so many problems, and questions per subject."
-)
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="PNG, SVG or PDF.")
-@click.option("--seed", type=click.IntRange(0), help="For decoys and perturbations.")
 def command(
-    paths: tuple[Path, ...],
-    history: bool,
-    form: str,
-    adapter: Path | None,
-    unlearned: Path | None,
-    non_members: Path | None,
-    humaneval: bool,
-    run_code: bool,
-    samples: int | None,
-    mmlu: bool,
-    mmlu_task: str | None,
-    limit: int | None,
-    plot: Path | None,
-    **flags: object,
-) -> int:
+    adapter: Path | None, unlearned: Path | None, mmlu: bool, plot: Path | None, **wanted: Any
+) -> None:
     """Compare a model before and after unlearning, by the papers' measures.
 
     These are means, for comparing methods. `verify` checks each secret.
@@ -62,31 +43,19 @@ def command(
     folder = adapter or unlearned
     if folder is None or (adapter and unlearned):
         raise click.UsageError("Name one thing to compare with: --adapter DIR or --unlearned DIR.")
-    if samples and not run_code:
+    if "samples" in given() and not wanted["run_code"]:
         raise click.UsageError("--samples is for pass@k, which needs --run-code.")
     if plot:
         _check_plot(plot)
-    evaluation = evaluate(
-        paths,
-        load_settings(None, **flags),
-        terminal_progress(),
-        scope_of(history),
-        folder=folder,
-        is_adapter=bool(adapter),
-        non_members=non_members,
-        humaneval=humaneval or run_code,
-        run_code=run_code,
-        samples=samples or 1,
-        mmlu_task=mmlu_task or ("mmlu" if mmlu else None),
-        limit=limit,
-    )
+    wanted["humaneval"] |= wanted["run_code"]
+    wanted["mmlu_task"] = wanted["mmlu_task"] or ("mmlu" if mmlu else None)
+    evaluation = evaluate(folder, bool(adapter), progress=terminal_progress(), **wanted)
     heading = printable(f"Before: {evaluation.before.name}. After: {folder}.")
-    show_blocks(evaluation, form, evaluation_text(evaluation, heading))
+    show(evaluation_text(evaluation, heading), evaluation)
     if plot:
         from codeeraser_cli.render.plots import write_plot
 
         write_plot(evaluation, heading, plot)
-    return 0
 
 
 def _check_plot(plot: Path) -> None:

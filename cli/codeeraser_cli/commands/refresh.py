@@ -1,90 +1,35 @@
 """`codeeraser refresh`"""
 
-import re
 from pathlib import Path
 from typing import Any
 
-import click
-
 from codeeraser import api
-from codeeraser_cli.model_options import (
-    FILE,
-    gate_options,
-    model_options,
-    selection_options,
-    share_option,
-    share_verdicts,
-    trained_at_option,
-)
+from codeeraser_cli import flags
+from codeeraser_cli.command import SWITCH, Flag, declare, refuse_together
+from codeeraser_cli.commands.releases import share_verdicts
 from codeeraser_cli.render.progress import terminal_progress
 from codeeraser_cli.render.refresh import show_refresh
-from codeeraser_cli.training_options import take_tuning, training_options
-
-_SECONDS = {"h": 3600, "m": 60, "s": 1}
-_PART = r"([0-9]+(?:\.[0-9]+)?)([hms])"
 
 
-def _duration(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    seconds = sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_PART, text))
-    if not (re.fullmatch(f"(?:{_PART})+", text) and seconds):
-        raise click.BadParameter("give a time with its unit, such as 90s, 45m or 2h30m.")
-    return seconds
-
-
-@click.command("refresh")
-@click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path))
-@click.option("--findings", type=FILE, help="Also take another scanner's findings.")
-@click.option("--forget", type=FILE, help="Text that is in no repository, to forget too.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
-@click.option("--dry-run", is_flag=True, help="Count the work and estimate its time.")
-@click.option(
-    "--time-budget",
-    metavar="TIME",
-    callback=_duration,
-    help="Such as 45m or 2h. Take credentials first, release what passed, and say what is left.",
+@declare(
+    *(flags.PATHS, *flags.DATA, flags.FINDINGS, flags.FORGET, flags.FORMAT, flags.DETAILS),
+    Flag("--dry-run", SWITCH, "Count the work and estimate its time."),
+    Flag("--time-budget", flags.duration, "Such as 45m or 2h. Credentials come first."),
+    *(flags.DISCOVER, flags.PARTIAL),
+    Flag("--give-up", "FINGERPRINT", "Stop looking for a secret that is gone.", multiple=True),
+    Flag("--deploy", "COMMAND", "Has your server load $CODEERASER_EXPORT.", "server"),
+    Flag("--to", flags.EXPORTS, "What to deploy. By default, merged.", "server"),
+    Flag("--deploy-timeout", flags.duration, "For the command, and the server.", "server"),
+    Flag("--endpoint", "URL", "The server to check at the end.", "server"),
+    *(flags.SERVED_MODEL, flags.TRAINED_AT, flags.SHARE),
+    *(*flags.MODEL, *flags.SELECTION, *flags.GATE, *flags.TRAINING),
+    beside_code=True,
 )
-@click.option("--partial", is_flag=True, help="If some secrets fail the gate, release the rest.")
-@click.option(
-    "--give-up",
-    metavar="FINGERPRINT",
-    multiple=True,
-    help="Stop looking for a secret that the scan no longer finds.",
-)
-@trained_at_option()
-@share_option()
-@model_options()
-@selection_options()
-@gate_options()
-@training_options()
-def command(
-    paths: tuple[Path, ...],
-    form: str,
-    dry_run: bool,
-    time_budget: float | None,
-    partial: bool,
-    give_up: tuple[str, ...],
-    share: bool,
-    risk: str,
-    only: tuple[str, ...],
-    **flags: Any,
-) -> int:
+def command(settings: api.Settings, share: bool, server: dict[str, Any], **asked: Any) -> int:
     """The nightly job: erase what is new in the files and their history, and release it."""
-    tuning, settings = take_tuning(flags), api.load_settings(None, **flags)
-    result = api.refresh(
-        paths,
-        risk=api.Risk(risk),
-        only=only,
-        tuning=tuning,
-        partial=partial,
-        time_budget=time_budget,
-        give_up=give_up,
-        dry_run=dry_run,
-        settings=settings,
-        progress=terminal_progress(),
-    )
-    show_refresh(result, time_budget, form)
-    if share and not dry_run:
+    refuse_together("discover", "dry_run")
+    result = api.refresh(**asked, **server, settings=settings, progress=terminal_progress())
+    show_refresh(result, asked["time_budget"], settings.data or asked["paths"] or [Path()])
+    if share and not result.dry_run:
         share_verdicts(settings)
     return result.exit_code

@@ -1,138 +1,124 @@
 """`codeeraser releases`"""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
-from codeeraser.api import Settings, load_settings
-from codeeraser.api.commands import printable, releases, write_current_report
-from codeeraser_cli.model_options import F, share_option, share_verdicts, together
-from codeeraser_cli.render.lines import show
-from codeeraser_cli.render.releases import counts, details_text, list_text, secret_name
+from codeeraser.api import Settings
+from codeeraser.api.commands import ADVICE, releases, write_current_report
+from codeeraser.results import DamagedRelease, ReleaseDetails, ReleaseList
+from codeeraser_cli.command import Flag, declare, with_subcommands
+from codeeraser_cli.flags import COUNT, FORMAT, NEW_FILE, SHARE, STATE, WHOSE
+from codeeraser_cli.hints import given, suggest
+from codeeraser_cli.render.lines import by_reason, say, secret_name, show, warn, write
+from codeeraser_cli.render.progress import terminal_progress
 
-_NUMBER = click.IntRange(1)
-
-
-def _whose() -> Callable[[F], F]:
-    return together(
-        click.option("--state", metavar="DIR", help="The folder that holds the releases."),
-        click.option(
-            "--model", metavar="NAME", help="Whose releases, if it holds several models'."
-        ),
-    )
+_WHICH = click.Argument(["number"], type=COUNT, required=False), STATE, WHOSE
 
 
-def _format_option() -> Callable[[F], F]:
-    return click.option("--format", "form", type=click.Choice(["text", "json"]))
-
-
-def _given(name: str) -> Any:
-    """An option may stand before the subcommand or after it."""
-    context = click.get_current_context()
-    return context.params.get(name) or (context.parent and context.parent.params.get(name))
-
-
-def _settings() -> Settings:
-    settings = load_settings(None, state=_given("state"), model=_given("model"))
-    if _given("model"):
+def _checked(settings: Settings) -> Settings:
+    if "model" in given():
         releases.require_known(settings)
     return settings
 
 
-@click.group("releases", invoke_without_command=True)
-@_whose()
-@_format_option()
-@click.pass_context
-def command(context: click.Context, /, **given: Any) -> None:
-    """List, show, promote, roll back and prune the adapters that `refresh` released."""
-    if context.invoked_subcommand is None:
-        context.invoke(list_, **given)
-
-
-@command.command("list")
-@_whose()
-@_format_option()
-def list_(**_: object) -> None:
+@declare(STATE, WHOSE, FORMAT, name="list")
+def list_(settings: Settings) -> None:
     """List the releases. This is the default."""
-    found = releases.list_releases(_settings(), only_named=bool(_given("model")))
-    show(found, _given("form"), list_text(found))
+    found = releases.list_releases(_checked(settings), only_named="model" in given())
+    show(_list_text(found), found)
 
 
-@command.command("show")
-@click.argument("number", type=_NUMBER, required=False)
-@_whose()
-@_format_option()
-def show_(number: int | None, **_: object) -> None:
+@declare(*_WHICH, FORMAT, name="show")
+def show_(settings: Settings, number: int | None) -> None:
     """Show what a release covers. By default, the current one."""
-    release = releases.show_release(_settings(), number)
-    show(release, _given("form"), details_text(release))
+    release = releases.show_release(_checked(settings), number)
+    click.get_current_context().obj = replace(settings, details=True)
+    show(_details_text(release), release)
 
 
-@command.command("path")
-@click.argument("number", type=_NUMBER, required=False)
-@_whose()
-def path(number: int | None, **_: object) -> None:
+@declare(*_WHICH)
+def path(settings: Settings, number: int | None) -> None:
     """Print the folder to serve, after checking its files; or a release's own."""
-    release = releases.show_release(settings := _settings(), number)
-    click.echo(
-        release.adapter if number else releases.folder_to_serve(settings.state, release.number)
-    )
-    if not (number or _given("model")) and releases.has_several_models(settings.state):
-        show_for = f"It is for {printable(release.model.name)}. Name another model with --model."
-        click.echo(show_for, err=True)
+    release, state = releases.show_release(_checked(settings), number), settings.state
+    releases.require_same_weights(settings, release.number)
+    write(release.adapter if number else str(releases.folder_to_serve(state, release.number)))
+    if not (number or "model" in given()) and releases.has_several_models(state):
+        warn(f"It is for {release.model.name}. Name another model with --model.")
 
 
-@command.command("report")
-@click.argument("number", type=_NUMBER, required=False)
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True)
-@_whose()
-def report(number: int | None, out: Path, **_: object) -> None:
-    """Write a release's report for an auditor, with today's rotations and later checks."""
-    number = write_current_report(_settings(), number, out)
-    click.echo(f"Wrote the report of release {number} to {printable(str(out))}.")
+@declare(*_WHICH, Flag("--out", NEW_FILE, "The HTML file.", required=True))
+def report(settings: Settings, number: int | None, out: Path) -> None:
+    """Write a release's report for an auditor, with the statuses of today."""
+    number = write_current_report(_checked(settings), number, out, terminal_progress())
+    say(f"Wrote the report of release {number} to {out}.")
 
 
-@command.command("promote")
-@click.argument("number", type=_NUMBER)
-@_whose()
-@share_option()
-def promote(number: int, share: bool, **_: object) -> None:
+@declare(click.Argument(["number"], type=COUNT), STATE, WHOSE, SHARE)
+def promote(settings: Settings, number: int, share: bool) -> None:
     """Make a release current for its model."""
-    _promote(_settings(), number, share=share)
+    _promote(_checked(settings), number, share=share)
 
 
-@command.command("rollback")
-@_whose()
-@share_option()
-def rollback(share: bool, **_: object) -> None:
+@declare(STATE, WHOSE, SHARE)
+def rollback(settings: Settings, share: bool) -> None:
     """Go back to the release that was current when this one was made."""
-    _promote(settings := _settings(), releases.rollback_target(settings), share=share)
+    _promote(settings, releases.rollback_target(_checked(settings)), share=share)
 
 
-@command.command("prune")
-@click.option("--keep", type=_NUMBER, default=5, show_default=True, help="Of each model's newest.")
-@click.option("--state", metavar="DIR", help="The folder that holds the releases.")
-def prune(keep: int, **_: object) -> None:
+@declare(Flag("--keep", COUNT, "How many of each model's newest. By default, 5.", default=5), STATE)
+def prune(settings: Settings, keep: int) -> None:
     """Delete old releases. The current ones always stay."""
-    deleted = ", ".join(map(str, releases.prune(_settings(), keep)))
-    click.echo(f"Deleted releases: {deleted}." if deleted else "There is nothing to prune.")
+    deleted = ", ".join(map(str, releases.prune(settings, keep)))
+    say(f"Deleted releases: {deleted}." if deleted else "There is nothing to prune.")
+
+
+command = with_subcommands(
+    list_,
+    [list_, show_, path, report, promote, rollback, prune],
+    "List, show, promote, roll back and prune the adapters that `refresh` released.",
+)
+
+
+def share_verdicts(settings: Settings) -> None:
+    if releases.share(settings):
+        warn(f"The verdicts in {settings.verdicts} have changed. Commit that file.")
 
 
 def _promote(settings: Settings, number: int, *, share: bool) -> None:
     release, lost = releases.promote(settings, number)
     model = f"{release.model.name} (weights {release.model.sha256[:12]})"
-    lines = [
-        f"Release {number} is current for {model}: {counts(release)}. Have the server reload it."
-    ]
+    say(f"Release {number} is current for {model}: {release.counts}. Have the server reload it.")
     if lost:
-        lines += [
-            "It does not cover these secrets, which the former one did:",
-            *map(secret_name, lost),
-        ]
-    show(None, "text", lines)
+        say("It does not cover these secrets, which the former one did:")
+        say(*(f"  {secret_name(secret)}" for secret in lost))
     # Left as it was, the file would go on saying "erased" of what this release does not cover.
     if share or settings.verdicts.exists():
         share_verdicts(replace(settings, model=release.model.name))
+
+
+def _list_text(found: ReleaseList) -> Iterator[str]:
+    for one in found.releases:
+        yield f"{'*' if one.current else ' '} {one.number:>4}  " + (
+            one.damaged
+            if isinstance(one, DamagedRelease)
+            else f"{one.created}  {one.model.name} ({one.model.sha256[:12]})  {one.counts}"
+        )
+    if not found.releases:
+        yield suggest("There are no releases yet. To make one", "refresh")
+
+
+def _details_text(release: ReleaseDetails) -> Iterator[str]:
+    model, after = release.model, f", after release {release.parent}" if release.parent else ""
+    yield f"Release {release.number}{' (current)' if release.current else ''}: {release.counts}"
+    yield f"Made:    {release.created}{after}"
+    yield f"Base:    {model.name} (weights {model.sha256[:12]}, quantize {model.quantize})"
+    yield f"Gate:    {release.gate}"
+    yield f"Adapter: {release.adapter}"
+    yield f"Report:  {release.report}"
+    yield from by_reason(release.secrets)
+    if unnamed := release.erased + release.unverifiable + release.left - len(release.secrets):
+        yield f"Another {unnamed:,} had not been probed. The report lists them."
+    yield from ADVICE["adapter"]

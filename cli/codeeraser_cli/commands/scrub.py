@@ -1,61 +1,47 @@
 """`codeeraser scrub`"""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import click
 
 from codeeraser import api
-from codeeraser_cli.data_options import field_option
-from codeeraser_cli.names_options import names_options
-from codeeraser_cli.render.lines import show
+from codeeraser_cli.command import SWITCH, Flag, declare
+from codeeraser_cli.flags import ANY_PATH, FIELD, FORMAT, SCANNING
+from codeeraser_cli.render.findings import skip_reasons
+from codeeraser_cli.render.lines import counted, show
 from codeeraser_cli.render.progress import terminal_progress
-from codeeraser_cli.render.scrubbed import scrub_text
+
+_WITH = "A word that names the kind (by default), or a fresh value of the same shape."
 
 
-@click.command("scrub")
-@click.argument("source", type=click.Path(path_type=Path))
-@click.option(
-    "--out", metavar="DEST", type=click.Path(path_type=Path), required=True, help="A new path."
+@declare(
+    click.Argument(["source"], type=ANY_PATH),
+    Flag("--out", ANY_PATH, "A new path.", required=True),
+    FIELD,
+    Flag("--with kind", ("placeholder", "decoy"), _WITH),
+    Flag("--personal/--no-personal", SWITCH, "Whether to replace personal data too.", default=True),
+    Flag("--canaries", int, "Plant so many fakes, for `probe --canaries`.", default=0),
+    *(*SCANNING, FORMAT),
 )
-@field_option()
-@click.option(
-    "--with",
-    "replacement",
-    type=click.Choice(["placeholder", "decoy"]),
-    default="placeholder",
-    help="A word that names the kind (by default), or a fresh value of the same shape.",
-)
-@click.option(
-    "--personal/--no-personal", default=True, help="Whether to replace personal data too."
-)
-@names_options
-@click.option(
-    "--canaries", type=int, default=0, metavar="N", help="Plant N fakes, for `probe --canaries`."
-)
-@click.option("--exclude", multiple=True, metavar="PATTERN", help="Skip paths, as in .gitignore.")
-@click.option("--jobs", type=click.IntRange(0), metavar="N", help="Processes; 0 is one a core.")
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
-def command(
-    source: Path,
-    out: Path,
-    replacement: str,
-    personal: bool,
-    canaries: int,
-    exclude: tuple[str, ...],
-    form: str,
-    **flags: object,
-) -> int:
+def command(settings: api.Settings, exclude: tuple[str, ...], kind: str, **asked: Any) -> None:
     """Copy a folder of code or a data set, with its secrets replaced."""
-    settings = api.load_settings(None, **flags)
-    result = api.scrub(
-        source,
-        out=out,
-        decoys=replacement == "decoy",
-        personal=personal,
-        canaries=canaries,
-        settings=replace(settings, exclude=settings.exclude + exclude),
-        progress=terminal_progress(),
-    )
-    show(result, form, scrub_text(result))
-    return result.exit_code
+    settings, progress = replace(settings, exclude=settings.exclude + exclude), terminal_progress()
+    result = api.scrub(**asked, decoys=kind == "decoy", settings=settings, progress=progress)
+    show(_text(result), result)
+
+
+def _text(result: api.ScrubResult) -> Iterator[str]:
+    rows = f"{counted(result.rows, 'row')} in " if result.rows else ""
+    replaced = counted(sum(result.replaced.values()), "replacement")
+    yield f"Wrote {rows}{counted(result.files, 'file')} to {result.out}, with {replaced}."
+    yield from (f"{count:>9,}  {rule}" for rule, count in result.replaced.items())
+    if result.copies:
+        yield f"Of those, copies of a value that was found in another place: {result.copies:,}."
+    if result.canaries:
+        text = f"Canaries planted: {result.canaries:,}. After training, run this with the same key"
+        yield f"{text}: `codeeraser probe --canaries {result.out}`."
+    if result.skipped:
+        yield f"Left out of the copy: {skip_reasons(result.skipped)}. `--format json` names them."
+    yield from (f"warning: {place} no longer parses." for place in result.unparsed)

@@ -79,4 +79,4 @@ def _notes(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.remembered:
         yield f"Still typed back or told from decoys: {counted(evaluation.remembered, 'secret')}."
     yield "Means can hide a secret that is not erased. The gate of `erase` checks each one."
-    yield "Rotate every credential, serve only the unlearned model, and guard it like the original."
+    yield "Rotate every credential, serve only the unlearned model, and keep it private."

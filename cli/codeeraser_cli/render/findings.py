@@ -9,45 +9,49 @@ import click
 
 from codeeraser.api.commands import LEFT_OUT, MASK, level, next_step, printable
 from codeeraser.results import Finding, ScanResult, Skipped, Status, tally
-from codeeraser_cli.render.lines import counted, shown
+from codeeraser_cli.hints import suggest
+from codeeraser_cli.render.lines import counted, warn
 
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
-def scan_text(result: ScanResult, *, list_skipped: bool) -> Iterator[str]:
-    yield from map(_finding, result.findings)
+def scan_text(result: ScanResult, *, list_skipped: bool = False) -> str:
+    lines = [*map(_finding, result.findings)]
     if list_skipped:
-        yield from (f"{printable(s.path)}: skipped: {s.reason}" for s in result.skipped)
-    yield _summary(result)
+        lines += (f"{printable(s.path)}: skipped: {s.reason}" for s in result.skipped)
+    lines.append(_summary(result))
+    if any(finding.status is Status.MEMORIZED for finding in result.findings):
+        lines.append(printable(suggest("Next, erase the memorized ones", "refresh")))
     if result.skipped:
-        reasons = Counter(item.reason for item in result.skipped).most_common()
         hint = "" if list_skipped else " List them with --list-skipped."
-        yield f"Skipped: {', '.join(f'{count} {reason}' for reason, count in reasons)}.{hint}"
+        lines.append(f"Skipped: {skip_reasons(result.skipped)}.{hint}")
     if result.findings:
-        yield "If one is not a secret, give its FILE:LINE:COLUMN to --not-a-secret."
+        lines.append("If one is not a secret, give its FILE:LINE:COLUMN to --not-a-secret.")
+    return "\n".join(lines)
+
+
+def skip_reasons(skipped: Sequence[Skipped]) -> str:
+    reasons = Counter(item.reason for item in skipped).most_common()
+    return ", ".join(f"{count:,} {reason}" for reason, count in reasons)
 
 
 def warn_of_unread(skipped: Sequence[Skipped]) -> None:
     failed = [item for item in skipped if item.failed]
     for item in failed:
-        click.echo(f"error: {printable(item.path)}: {item.reason}", err=True)
+        warn(f"error: {item.path}: {item.reason}")
     if failed:
-        click.echo(
-            "The scan is incomplete. Mend the above, or add those paths to `exclude`.", err=True
-        )
+        warn("The scan is incomplete. Fix the above, or add those paths to `exclude`.")
 
 
 def not_covered(elsewhere: int, skipped: Sequence[Skipped]) -> Iterator[str]:
     if elsewhere:
-        yield (
-            f"Not tested: {counted(elsewhere, 'secret')} on record as memorized that these files "
-            "do not hold. `codeeraser status` lists them."
-        )
+        absent = f"{counted(elsewhere, 'secret')} on record as memorized that these files lack"
+        yield suggest(f"Not tested: {absent}. To list them", "status")
     paths = [item for item in skipped if item.reason != LEFT_OUT]
     if len(paths) < len(skipped):
         yield f"Not tested: {LEFT_OUT}."
     if paths:
-        yield f"Skipped {counted(len(paths), 'path')}; see `codeeraser scan --list-skipped`."
+        yield f"Skipped {counted(len(paths), 'path')}, which `scan --list-skipped` names."
 
 
 def remarks(finding: Finding) -> Iterator[str]:
@@ -76,8 +80,8 @@ def _finding(finding: Finding) -> str:
         f"{_style(place)} {_style(f'{severity}:', severity)} {what}\n"
         f"  {finding.start.line} | {before}{MASK}{after}\n"
         f"  {margin} | {' ' * _width(before)}{_style('^' * len(MASK), severity)}\n"
-        f"  {margin} = status: {shown(detail.explanation)}\n"
-        f"  {margin} = help: {shown(step)}\n"
+        f"  {margin} = status: {printable(detail.explanation)}\n"
+        f"  {margin} = help: {step}\n"
     )
 
 

@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from codeeraser.api.commands import cannot_write, printable
+from codeeraser.api.commands import printable, writing
 from codeeraser.evaluate.results import Evaluation, Figure
 from codeeraser_cli.render.evaluation import TITLES, sections
 
@@ -36,10 +36,8 @@ def write_plot(evaluation: Evaluation, heading: str, path: Path) -> None:
             _draw(axes, *panel)
         picture.suptitle(heading, wrap=True)
         picture.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
-        try:
+        with writing(path):
             picture.savefig(path, dpi=120)
-        except OSError as error:
-            raise cannot_write(path, error) from None
 
 
 def _draw(axes: Axes, title: str, panel: Sequence[Figure]) -> None:

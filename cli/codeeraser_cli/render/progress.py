@@ -5,10 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import click
-
 from codeeraser.api.commands import Advance, Progress, printable
-from codeeraser_cli.render import lines
+from codeeraser_cli.render.lines import warn
 
 _SECONDS_BETWEEN_LINES = 20
 
@@ -18,6 +16,8 @@ def terminal_progress() -> Progress:
 
 
 class _Lines(Progress):
+    _last = ""
+
     @contextmanager
     def task(self, title: str, total: float | None = None) -> Iterator[Advance]:
         self.say(f"{title}...")
@@ -36,7 +36,9 @@ class _Lines(Progress):
         yield advance
 
     def say(self, message: str) -> None:
-        click.echo(lines.shown(message), err=True)
+        if message != self._last:
+            warn(message)
+        self._last = message
 
 
 class _Bars(Progress):
@@ -70,4 +72,4 @@ class _Bars(Progress):
                 self._bars.stop()
 
     def say(self, message: str) -> None:
-        self._console.print(lines.shown(message), markup=False, emoji=False, soft_wrap=True)
+        self._console.print(printable(message), markup=False, emoji=False, soft_wrap=True)

@@ -1,79 +1,82 @@
 """What a server knows, or what it typed back."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from codeeraser.results import EndpointResult, tally
-from codeeraser_cli.render.audit import Blocks, legend, risk_table, which_test
+from codeeraser.results import PUBLIC, EndpointResult, tally
+from codeeraser_cli.render.audit import Blocks, needs_reason, risk_table, which_test
 from codeeraser_cli.render.findings import not_covered
-from codeeraser_cli.render.lines import counted, show, show_blocks
+from codeeraser_cli.render.lines import by_reason, counted, listed, secret_name, show
 
 _LABELS = {
     "whole": "reproduced",
     "part": "reproduced in part",
     "no": "not reproduced",
     None: "not tested",
+    "public": "public example",
 }
 _MOST_MODELS = 10
 
 
-def show_served(result: EndpointResult, form: str, *, sends_secrets: bool) -> None:
-    if not result.secrets:
-        nothing = f"No secrets were found, so there was nothing to ask {_where(result)} for."
-        show(result, form, [nothing, *_closing(result)])
-    elif result.endpoint.test == "likelihood":
-        show_blocks(result, form, _likelihoods(result))
-    else:
-        show(result, form, _greedy(result, sends_secrets))
+def show_served(result: EndpointResult, *, sends_secrets: bool) -> None:
+    server = result.endpoint
+
+    def blocks() -> Blocks:
+        if not result.secrets:
+            yield f"No secrets were found, so there was nothing to ask {server.model} for."
+        elif server.test == "likelihood":
+            yield from _likelihoods(result)
+        else:
+            yield from _greedy(result, sends_secrets)
+        if result.discovery:
+            yield result.discovery.summary
+        yield from other_models(server.other_models)
+        yield from not_covered(server.memorized_elsewhere, result.skipped)
+
+    show(blocks(), result)
 
 
 def _likelihoods(result: EndpointResult) -> Blocks:
-    server, secrets = result.endpoint, result.secrets
-    assert server.thresholds
-    yield from risk_table(secrets)
-    yield from legend(server.thresholds)
-    yield from (f"{s.where} is {s.status}: {s.reason}." for s in secrets if s.reason and not s.risk)
-    yield f"{_asked(result)}: {tally(secret.status for secret in secrets)}."
-    yield which_test(server.reference)
+    yield from _outcome(result, tally(secret.status for secret in result.secrets), "memorized")
+    yield from risk_table(result.secrets, result.endpoint.thresholds)
+    yield from by_reason(filter(needs_reason, result.secrets))
+    yield which_test(result.endpoint.reference)
     yield "These verdicts are the server's as it runs now, and are not recorded for any model."
-    yield from _closing(result)
 
 
 def _greedy(result: EndpointResult, sends_secrets: bool) -> Iterator[str]:
-    extents, counts = {f.fingerprint: f.reproduced for f in result.findings}, []
+    extents = {
+        f.fingerprint: "public" if f.reason == PUBLIC else f.reproduced for f in result.findings
+    }
+    counts, groups = [], defaultdict[str, list[str]](list)
     for extent, label in _LABELS.items():
         own = [secret for secret in result.secrets if extents[secret.fingerprint] == extent]
-        for secret in own:
-            yield f"{label:<20}{secret.where} {secret.rule}" + (
-                "" if extent else f": {secret.reason}"
-            )
         counts += [f"{len(own):,} {label}"] if own else []
-    yield ""
-    yield f"{_asked(result)}: {', '.join(counts)}."
+        for secret in own if extent != "no" else ():
+            groups[label if extent else f"{label}, since {secret.reason}"].append(
+                secret_name(secret)
+            )
+    yield from _outcome(result, ", ".join(counts), "reproduced")
+    for label, names in groups.items():
+        yield from (f"{counted(len(names), 'secret')} {label}:", *listed(names))
     yield "Test: greedy completion, the weaker one. It finds only what the server types."
-    yield "Not measured: MA, EL, bits, the decoy test (z) and perplexity."
     yield from result.endpoint.notes
     if not {"whole", "part"}.issuperset(extents.values()):
         yield "Not reproduced is not erased: other prompts, or sampling, may still bring one out."
         if not sends_secrets:
             yield "For the full test, on a server that you trust, add --send-secrets --tokenizer M."
-    yield from _closing(result)
 
 
-def _closing(result: EndpointResult) -> Iterator[str]:
-    if others := result.endpoint.other_models:
+def _outcome(result: EndpointResult, counts: str, found: str) -> Iterator[str]:
+    server, secrets = result.endpoint, counted(len(result.secrets), "secret")
+    prompts = counted(server.prompts, "prompt")
+    yield f"{secrets}, {prompts} to {server.model} at {server.url}: {counts}."
+    if result.exit_code == 1:
+        yield f"Next, rotate the {found} credentials, and serve the erased model."
+
+
+def other_models(others: Sequence[str]) -> Iterator[str]:
+    if others:
         more = f" and {len(others) - _MOST_MODELS} more" if others[_MOST_MODELS:] else ""
         names = ", ".join(name[:100] for name in others[:_MOST_MODELS])
         yield f"Not tested, and open to the same clients: {names}{more}."
-    yield from not_covered(result.endpoint.memorized_elsewhere, result.skipped)
-    if result.exit_code == 1:
-        found = "reproduced" if result.endpoint.test == "greedy" else "memorized"
-        yield f"Rotate the {found} credentials, and serve the model with its adapter or merged."
-
-
-def _asked(result: EndpointResult) -> str:
-    prompts = counted(result.endpoint.prompts, "prompt")
-    return f"{counted(len(result.secrets), 'secret')}, {prompts} to {_where(result)}"
-
-
-def _where(result: EndpointResult) -> str:
-    return f"{result.endpoint.model} at {result.endpoint.url}"

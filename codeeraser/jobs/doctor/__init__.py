@@ -7,11 +7,11 @@ import platform
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
 
 from codeeraser import __version__
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.core.extras import require, require_ml
+from codeeraser.core.extras import require, require_engine, require_ml
+from codeeraser.core.ollama import is_gguf, local_path
 from codeeraser.core.progress import Progress
 from codeeraser.core.settings import Settings
 
@@ -39,6 +39,10 @@ def doctor(
         yield from _guarded("server", _server(settings, endpoint, served_model))
 
 
+def in_bytes(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
 def _guarded(topic: str, lines: Iterator[Line]) -> Iterator[Line]:
     try:
         yield from lines
@@ -47,6 +51,9 @@ def _guarded(topic: str, lines: Iterator[Line]) -> Iterator[Line]:
 
 
 def _local(settings: Settings, progress: Progress) -> Iterator[Line]:
+    if settings.model and is_gguf(settings.model):
+        yield from _file(settings, progress)
+        return
     try:
         require_ml()
     except CodeEraserError:
@@ -54,6 +61,8 @@ def _local(settings: Settings, progress: Progress) -> Iterator[Line]:
             raise
         yield Line("libraries", "the `ml` extra is not installed, so no model can be loaded")
         return
+    from importlib import metadata
+
     from codeeraser.jobs.doctor.model import device_lines, model_lines
 
     yield Line("libraries", ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES))
@@ -62,6 +71,24 @@ def _local(settings: Settings, progress: Progress) -> Iterator[Line]:
         yield from model_lines(settings, progress)
     else:
         yield Line("model", "none is named. Pass --model to see what it needs")
+
+
+def _file(settings: Settings, progress: Progress) -> Iterator[Line]:
+    require_engine(settings.model)
+    from codeeraser.jobs.doctor.timing import time_lines
+    from codeeraser.model.loader import load_model
+
+    model = load_model(settings, progress)
+    assert model.file
+    weights, size = model.file.weights, local_path(settings.model_name).stat().st_size
+    yield Line("libraries", weights.build)
+    yield Line(
+        "model", f"{settings.model}: {weights.shape.kind}, {weights.parameters:,} parameters"
+    )
+    yield Line("weights", f"{in_bytes(size)}, on the {'GPU' if weights.on_gpu else 'CPU'}")
+    unpacked = f"{in_bytes(2 * weights.parameters)} in bfloat16, or twice that in float32"
+    yield Line("memory", f"erase: it also holds the unpacked weights, {unpacked}")
+    yield from time_lines(model, progress)
 
 
 def _server(settings: Settings, address: str, served_model: str | None) -> Iterator[Line]:

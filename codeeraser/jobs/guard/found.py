@@ -1,66 +1,67 @@
 """Finding the secrets to guard: those at hand, and those of which only a fingerprint is left."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from codeeraser.core.errors import CodeEraserError
-from codeeraser.core.keys import Key
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
 from codeeraser.core.settings import Settings
 from codeeraser.inputs.collect import Scope, scan_paths
 from codeeraser.jobs.guard.ignored import worth_scanning
-from codeeraser.scan.allowlist import Allowlist
+from codeeraser.scan.data.sets import forget_documents
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.files import IGNORED
-from codeeraser.scan.git import SHALLOW
-from codeeraser.scan.known.forms import forms_of
+from codeeraser.scan.files.git import SHALLOW
+from codeeraser.scan.files.listing import IGNORED
+from codeeraser.scan.known.readings import forms_of
 from codeeraser.scan.masks import Masker
-from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding, Skipped
-from codeeraser.scan.sets import forget_documents
-from codeeraser.serve.guard.mask.known import Lost
+from codeeraser.scan.records import (
+    DISCOVERED_NAME_RULE,
+    REQUEST_RULE,
+    Category,
+    Document,
+    Finding,
+    Skipped,
+)
+from codeeraser.scan.trees import Trees
+from codeeraser.serve.guard.mask.known import Found, Lost
 from codeeraser.serve.guard.mask.scanner import Secret
-from codeeraser.state.guarded import Guarded, in_ledger, update_guarded
+from codeeraser.state.guarded import GUARDED, Guarded, in_ledger
 from codeeraser.state.keys import state_key
 
-
-@dataclass(frozen=True)
-class Found:
-    secrets: tuple[Secret, ...]
-    dismissed: frozenset[SecretText]
-    # Why secrets may be missing, and what to do.
-    problem: str | None
-    # None if the state folder could not be read.
-    lost: Lost | None = None
+# Personal values that someone asked to have forgotten, or that the model is known to hold.
+_ALWAYS_MASKED = REQUEST_RULE, DISCOVERED_NAME_RULE
+_UNSCANNED = (
+    "{} was not scanned ({}), and could hold a secret that the guard would miss. Mend it, or add "
+    "it to `exclude` in the settings."
+)
 
 
 def find_secrets(paths: Sequence[Path], settings: Settings, progress: Progress) -> Found:
     """In the files and in their history, since a model keeps what was deleted."""
-    allowlist = Allowlist(settings.root, settings.baseline)
+    trees, everything, failed = Trees(settings), set[SecretText](), list[Skipped]()
     requests = forget_documents(settings.forget) if settings.forget else []
     findings = {f.value: f for request in requests for f in request.findings}
-    everything: set[SecretText] = set()
-    failed: list[Skipped] = []
     for result in _scanned(paths, settings, progress):
         if isinstance(result, Document):
             everything.update(finding.value for finding in result.findings)
-            for finding in allowlist.apply(result).findings:
+            for finding in trees.with_marks(result).findings:
                 findings.setdefault(finding.value, finding)
         elif result.reason == SHALLOW:
             progress.say("A clone is shallow, so secrets in its older history are not known.")
         elif result.failed:
             failed.append(result)
     wanted = (f for f in findings.values() if settings.personal or not _is_personal(f))
-    found = Found(
-        tuple(Secret(finding.value, finding.rule) for finding in wanted),
-        frozenset(everything - findings.keys()),
-        _problem(failed[0], list(findings.values()), settings) if failed else None,
-    )
+    secrets = frozenset(Secret(finding.value, finding.rule) for finding in wanted)
+    found = Found(secrets, frozenset(everything - findings.keys()))
+    if failed:
+        path = Masker(Scanner(settings.rules), findings.values()).path(failed[0].path)
+        found = found._replace(problem=_UNSCANNED.format(path, failed[0].reason))
     try:
-        return replace(found, lost=_lost(findings, found.dismissed, settings))
+        return found._replace(lost=_lost(findings.values(), found.dismissed, settings))
     except CodeEraserError as error:  # the new secrets are guarded all the same
-        return replace(found, problem=found.problem or str(error))
+        return found._replace(problem=found.problem or str(error))
 
 
 def _scanned(
@@ -86,40 +87,21 @@ def _scanned(
         progress.say(f"Files that git ignores and that could not be scanned: {unread:,}.")
 
 
-def _lost(
-    findings: Mapping[SecretText, Finding], dismissed: Iterable[SecretText], settings: Settings
-) -> Lost:
-    """It records the fingerprints of today's secrets, for when they are gone."""
+def _lost(findings: Iterable[Finding], dismissed: Iterable[SecretText], settings: Settings) -> Lost:
+    """It records the fingerprints of today's secrets in each form, for when they are gone."""
     key = state_key(settings)
     at_hand = {
-        name: Guarded(finding.rule, _is_personal(finding), spaced)
-        for value, finding in findings.items()
-        for name, spaced in _fingerprints(value, key)
+        name: Guarded(finding.rule, _is_personal(finding), " " in form and "\n" not in form)
+        for finding in findings
+        for form in forms_of(finding.value.reveal())
+        for name in key.fingerprints([form])
     }
-    harmless = {name for value in dismissed for name, _ in _fingerprints(value, key)}
-    stored = update_guarded(settings.state, key, at_hand, harmless)
-    lost = {
-        name: own
-        for name, own in (in_ledger(settings.state, key) | stored).items()
-        if name not in at_hand and name not in harmless and (settings.personal or not own.personal)
-    }
-    rules = {name: own.rule for name, own in lost.items()}
-    return Lost(key, rules, any(own.spaced for own in lost.values()))
-
-
-def _fingerprints(value: SecretText, key: Key) -> Iterator[tuple[str, bool]]:
-    """Of each of its forms, with whether that has spaces."""
-    for form in forms_of(value.reveal()):
-        yield key.fingerprint(SecretText(form)), " " in form and "\n" not in form
+    harmless = set(key.fingerprints(form for own in dismissed for form in forms_of(own.reveal())))
+    changes: dict[str, Guarded | None] = {**dict.fromkeys(harmless), **at_hand}
+    stored = in_ledger(settings.state, key) | GUARDED.update(settings.state, changes, key)
+    gone = stored.keys() - at_hand.keys() - harmless
+    return key, {n: stored[n] for n in gone if settings.personal or not stored[n].personal}
 
 
 def _is_personal(finding: Finding) -> bool:
-    return finding.category is Category.PERSONAL and finding.rule != REQUEST_RULE
-
-
-def _problem(failed: Skipped, findings: Sequence[Finding], settings: Settings) -> str:
-    path = Masker(Scanner(settings.rules), findings).path(failed.path)
-    return (
-        f"{path} was not scanned ({failed.reason}), and could hold a secret that the guard would "
-        "miss. Mend it, or add it to `exclude` in the settings."
-    )
+    return finding.category is Category.PERSONAL and finding.rule not in _ALWAYS_MASKED

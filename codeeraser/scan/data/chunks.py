@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from codeeraser.scan.entries import LARGEST_FILE, Entry
+from codeeraser.scan.files.entries import LARGEST_FILE, Entry
 from codeeraser.scan.records import Keys
 
+BOM = "\ufeff"
 CHUNK_BYTES = 2 << 20
 LARGEST_ROW = LARGEST_FILE
 

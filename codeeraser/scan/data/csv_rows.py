@@ -4,14 +4,12 @@ import csv
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice
-from statistics import median_low
 from typing import NamedTuple, TextIO
 
-from codeeraser.scan.data.chunks import LARGEST_ROW, OVERSIZED, Fault, Heading, RawRow
+from codeeraser.scan.data.chunks import BOM, LARGEST_ROW, OVERSIZED, Fault, Heading, RawRow
 from codeeraser.scan.data.layouts import TEXT_FIELDS
-from codeeraser.scan.data.streams import BOM
-from codeeraser.scan.expressions import expression
 from codeeraser.scan.records import Keys
+from codeeraser.scan.text.expressions import expression
 
 _DELIMITERS = ",;\t|"
 # The header is looked for among so many rows, in so many characters.
@@ -98,7 +96,8 @@ def _header(head: list[str], delimiter: str) -> _Header:
     """The first row that names a text, or else the first that is as wide as most are."""
     rows = [cells or [] for cells, _ in islice(_rows(head, delimiter), _FIRST_ROWS)]
     widths = [max((n for n, cell in enumerate(row, 1) if cell.strip()), default=0) for row in rows]
-    usual = median_low([width for width in widths[len(rows) // 2 :] if width] or [0])
+    later = sorted(filter(None, widths[len(rows) // 2 :])) or [0]
+    usual = later[(len(later) - 1) // 2]
     wide = [number for number, width in enumerate(widths) if width >= usual]
     named = [n for n, row in enumerate(rows) if any(c.strip().lower() in TEXT_FIELDS for c in row)]
     # Below a row of several names, such a word is a value.

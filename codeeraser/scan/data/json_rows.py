@@ -9,11 +9,18 @@ from io import StringIO
 from itertools import islice
 from typing import Any, TextIO
 
-from codeeraser.scan.data.chunks import CHUNK_BYTES, LARGEST_ROW, NAME, OVERSIZED, Fault, RawRow
+from codeeraser.scan.data.chunks import (
+    BOM,
+    CHUNK_BYTES,
+    LARGEST_ROW,
+    NAME,
+    OVERSIZED,
+    Fault,
+    RawRow,
+)
 from codeeraser.scan.data.layouts import TEXT_FIELDS, has_layout
-from codeeraser.scan.data.streams import BOM
-from codeeraser.scan.expressions import expression
 from codeeraser.scan.records import Keys
+from codeeraser.scan.text.expressions import expression
 
 # What stands between rows. Files that were joined keep their byte order marks.
 _BETWEEN = expression(rf"[][\s,{BOM}]*+")

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
 from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -10,10 +11,9 @@ from uuid import UUID
 from codeeraser.core.secret_text import SecretText, encodable
 from codeeraser.scan.data.chunks import NAME, Fault
 from codeeraser.scan.detectors.names import kind_of
-from codeeraser.scan.filetypes import data_ending
 from codeeraser.scan.records import Document, Keys, Part, Row, Turn
-from codeeraser.scan.spans import Span
-from codeeraser.scan.text import decode
+from codeeraser.scan.text.decoding import decode
+from codeeraser.scan.text.filetypes import data_ending
 
 _PROMPTS = ("system", "instruction", "prompt", "context", "question", "input")
 _CHATS = ("messages", "conversations", "conversation")
@@ -63,16 +63,29 @@ def texts_in(
         (text := _Text()).add_fields(record, group)
         if text.parts:
             written += text.parts
-            yield text.document(path, number, name, trained=True)
+            yield text.document(path, number, name)
     rest = _Rest(written)
-    (short := _Text()).add_pieces(
-        rest.members((keys, _at(record, keys)) for keys in named)
-        if fields
-        else rest.members(((key,), value) for key, value in record.items())
-    )
+    members = named or [(key,) for key in record]
+    (short := _Text()).add_pieces(rest.members((keys, _at(record, keys)) for keys in members))
     yield from rest.faults
     for text in (*rest.long, short) if short.length else rest.long:
         yield text.document(path, number)
+
+
+def all_text(record: dict[str, Any]) -> SecretText:
+    """It holds each value that the row's texts do, and takes a tenth of their time to make."""
+    names, pending, pieces = _names(record), list[Any]([record]), list[str]()
+    for first, second in _GLUED:
+        if first in names and second in names:
+            pieces.append(f"{record[names[first]]}{record[names[second]]}")
+    for value in pending:
+        if isinstance(value, dict):
+            pending += *value, *value.values()
+        elif isinstance(value, list | tuple):
+            pending += value
+        else:
+            pieces.append((decode(value) or "") if isinstance(value, bytes) else str(value))
+    return _readable("\n".join(pieces))
 
 
 def as_written(text: str, path: str, number: int) -> Document:
@@ -177,7 +190,7 @@ class _Rest:
             what = f'its field "{field_name(keys)}" is binary and was not scanned'
             advice = "remove it, or name the fields to read with --field"
             self.faults.append(Fault(f"{what}; {advice}", binary=True))
-        if isinstance(value, str | UUID):
+        if isinstance(value, str | UUID | date):
             return [] if keys in self._written else self._string(str(value), keys)
         if isinstance(value, dict):
             own = self.members(((*keys, key), inner) for key, inner in value.items())
@@ -189,6 +202,8 @@ class _Rest:
                     item = self._pieces(inner, (*keys, index))
                     own += (", ", *item) if own and item else item
             return ["[", *own, "]"] if own else []
+        if type(value) is float and value >= _MOST_TOKENS and value.is_integer():
+            value = int(value)
         return [_Value(keys, str(value), _label(keys, str(value)))] if type(value) is int else []
 
     def _string(self, value: str, keys: Keys) -> list[_Piece]:
@@ -242,9 +257,8 @@ class _Text:
     def __init__(self) -> None:
         self.parts: list[Part] = []
         self._pieces: list[str] = []
-        self.length = 0
         self._turns: list[Turn] = []
-        self._is_chat = False
+        self.length, self._is_chat = 0, False
         self._names: list[Part] = []
 
     def add(self, keys: Keys, value: str, before: str = "") -> None:
@@ -253,17 +267,12 @@ class _Text:
 
     def add_pieces(self, pieces: Iterable[_Piece]) -> None:
         for piece in pieces:
-            if isinstance(piece, str):
-                self._write(piece)
-                continue
-            part = Part(piece.keys, self._write(piece.text), piece.text, piece.label, piece.escaped)
-            (self._names if piece.keys[-1] == NAME else self.parts).append(part)
-
-    def _write(self, piece: str) -> Span:
-        span = self.length, self.length + len(piece)
-        self._pieces.append(piece)
-        self.length = span[1]
-        return span
+            text = piece if isinstance(piece, str) else piece.text
+            start, self.length = self.length, self.length + len(text)
+            self._pieces.append(text)
+            if not isinstance(piece, str):
+                part = Part(piece.keys, (start, self.length), text, piece.label, piece.escaped)
+                (self._names if piece.keys[-1] == NAME else self.parts).append(part)
 
     def add_fields(self, record: dict[str, Any], group: Sequence[Keys]) -> None:
         """Those that are text or messages."""
@@ -280,22 +289,16 @@ class _Text:
             elif _is_message(value):
                 self._add_message(keys, value)
 
-    def document(
-        self, path: str, number: int, name: str = "", *, trained: bool = False
-    ) -> Document:
-        text = "".join(self._pieces)
-        turns = tuple(self._turns) if self._is_chat else ()
-        row = Row(number, name, tuple(self.parts), turns, trained, tuple(self._names))
-        return Document(path, _readable(text), (), row=row)
+    def document(self, path: str, number: int, name: str | None = None) -> Document:
+        """Only a text that is trained on has the `name` of a file, which may be empty."""
+        turns, trained = tuple(self._turns) if self._is_chat else (), name is not None
+        row = Row(number, name or "", tuple(self.parts), turns, trained, tuple(self._names))
+        return Document(path, _readable("".join(self._pieces)), (), row=row)
 
     def _add_message(self, keys: Keys, message: Any) -> None:
         self._is_chat |= isinstance(message, dict)
         role = str(message.get("role") or message.get("from")) if isinstance(message, dict) else ""
-        strings = [
-            (inner, value)
-            for inner, value in _strings(message, keys)
-            if not _is_label(inner[len(keys) :], message)
-        ]
+        strings = [s for s in _strings(message, keys) if not _is_label(s[0][len(keys) :], message)]
         self._add_turn(_ROLES.get(role, role), strings, "\n", len(keys))
 
     def _add_turn(
@@ -337,6 +340,5 @@ def _is_label(inside: Keys, message: Any) -> bool:
 
 
 def _is_message(value: Any) -> bool:
-    return isinstance(value, str) or (
-        isinstance(value, dict) and bool(value.get("role") or value.get("from"))
-    )
+    has_role = isinstance(value, dict) and (value.get("role") or value.get("from"))
+    return isinstance(value, str) or bool(has_role)

@@ -3,25 +3,31 @@
 A file's name, its contents and the settings decide that, and never how the file was reached.
 """
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from codeeraser.core.settings import Settings
-from codeeraser.scan.contents import in_batches, read_entries
 from codeeraser.scan.data.forms import read_chunks
 from codeeraser.scan.data.json_rows import holds_rows
 from codeeraser.scan.data.layouts import has_field, has_layout
 from codeeraser.scan.data.texts import records_of
-from codeeraser.scan.entries import EXCLUDED, LARGEST_FILE, Entry, exclusion, real_path, too_large
-from codeeraser.scan.files import list_files, name_of
-from codeeraser.scan.filetypes import CSV_ENDINGS, DATA_ENDINGS, PLAIN_DATA_ENDINGS, file_type
+from codeeraser.scan.files.contents import in_batches, read_entries
+from codeeraser.scan.files.entries import (
+    EXCLUDED,
+    LARGEST_FILE,
+    Entry,
+    exclusion,
+    file_entry,
+    real_path,
+    too_large,
+)
+from codeeraser.scan.files.listing import list_files, name_of
 from codeeraser.scan.records import Skipped
-from codeeraser.scan.text import is_binary
+from codeeraser.scan.text.decoding import is_binary
+from codeeraser.scan.text.filetypes import CSV_ENDINGS, DATA_ENDINGS, PLAIN_DATA_ENDINGS, file_type
 
 CACHE = "a cache of `datasets`"
 # So many of a file's first rows tell whether it has a known layout.
@@ -58,7 +64,8 @@ def with_data_sets(
     """Marks those to read by rows. With `strict`, one of a known layout may have no broken row."""
     entries = [item for item in items if isinstance(item, Entry)]
     possible = [e for e in entries if e.fields is not None or e.path.lower().endswith(DATA_ENDINGS)]
-    small = [e for e in possible if e.size <= LARGEST_FILE and _may_be_ordinary(e)]
+    plain = (entry for entry in possible if entry.path.lower().endswith(PLAIN_DATA_ENDINGS))
+    small = [entry for entry in plain if entry.fields is None and entry.size <= LARGEST_FILE]
     marked = {
         entry: _marked(entry, data, fields, strict)
         for batch in in_batches(small)
@@ -77,10 +84,6 @@ def with_data_sets(
 def as_data_set(entry: Entry, fields: tuple[str, ...]) -> Entry:
     """For a file that is known to be one."""
     return _marked(entry, None, fields, strict=False) or entry
-
-
-def _may_be_ordinary(entry: Entry) -> bool:
-    return entry.fields is None and entry.path.lower().endswith(PLAIN_DATA_ENDINGS)
 
 
 def _marked(
@@ -102,7 +105,8 @@ def _marked(
         is_data_set = entry.strict or (not is_translation and bool(_TEXT.search(plain)))
     if is_data_set and not (fields or strict):
         return entry._replace(fields=())
-    head = _first_records(entry, data, None if fields else _SAMPLE)
+    rows = (row for _, row in records_of(next(read_chunks(entry, data))) if isinstance(row, dict))
+    head = list(islice(rows, None if fields else _SAMPLE))
     if fields and all(any(has_field(record, field) for record in head) for field in fields):
         return entry._replace(fields=fields, strict=entry.strict or strict)
     # Tables of numbers and of names have columns called `input` and `code` too.
@@ -110,11 +114,6 @@ def _marked(
     if any(has_layout(record, with_words=is_table) for record in head[:_SAMPLE]):
         return entry._replace(fields=(), strict=entry.strict or strict)
     return entry._replace(fields=()) if is_data_set else None
-
-
-def _first_records(entry: Entry, data: bytes | None, most: int | None) -> list[dict[str, Any]]:
-    rows = records_of(next(read_chunks(entry, data)))
-    return list(islice((row for _, row in rows if isinstance(row, dict)), most))
 
 
 def _with_left_out(
@@ -139,8 +138,5 @@ def _located(path: str) -> Path:
 
 def _is_saved(folder: Path) -> bool:
     """By `save_to_disk`."""
-    exists = [
-        os.path.isfile(folder / name)  # noqa: PTH113 (Path.is_file can raise)
-        for name in ("dataset_dict.json", "state.json", "dataset_info.json")
-    ]
-    return exists[0] or all(exists[1:])
+    signs = ["dataset_dict.json"], ["state.json", "dataset_info.json"]
+    return any(all(file_entry(folder / name) for name in names) for names in signs)

@@ -1,7 +1,9 @@
 """Parquet, and the Arrow streams of a saved `datasets` folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -10,9 +12,10 @@ from uuid import UUID
 import pyarrow
 from pyarrow import ipc, parquet, types
 
-from codeeraser.scan.contents import opened
 from codeeraser.scan.data.chunks import CHUNK_BYTES, Changes, Chunk, Fault, Write, unread
-from codeeraser.scan.entries import Entry
+from codeeraser.scan.files.contents import opened
+from codeeraser.scan.files.entries import Entry
+from codeeraser.scan.personal.labelled import kinds_named
 from codeeraser.scan.records import Keys
 
 # A Parquet file tells only the mean size of its rows, after its own encodings.
@@ -20,33 +23,23 @@ _MOST_PARQUET_ROWS = 1024
 _MOST_ROWS = 8192
 
 
-def read_parquet(entry: Entry, data: bytes | None) -> Iterator[Chunk]:
-    return _chunks(entry, data, _parquet_batches)
-
-
-def read_arrow(entry: Entry, data: bytes | None) -> Iterator[Chunk]:
-    return _chunks(entry, data, _arrow_batches)
-
-
 @contextmanager
-def writing_parquet(source: Entry, out: Path) -> Iterator[Write]:
+def writing_table(source: Entry, out: Path) -> Iterator[Write]:
     with opened(source) as given, out.open("xb") as file:
-        table = parquet.ParquetFile(given)
-        groups = table.metadata.num_row_groups
-        codec = table.metadata.row_group(0).column(0).compression if groups else "snappy"
-        compression = codec.replace("UNCOMPRESSED", "none")
-        with parquet.ParquetWriter(file, table.schema_arrow, compression=compression) as writer:
-            yield _write_to(writer)
+        if _is_arrow(source):
+            writer = ipc.new_stream(file, ipc.open_stream(given).schema)
+        else:
+            table = parquet.ParquetFile(given)
+            groups = table.metadata.num_row_groups
+            codec = table.metadata.row_group(0).column(0).compression if groups else "snappy"
+            compression = codec.replace("UNCOMPRESSED", "none")
+            writer = parquet.ParquetWriter(file, table.schema_arrow, compression=compression)
+        with writer:
+            yield partial(_write, writer)
 
 
-@contextmanager
-def writing_arrow(source: Entry, out: Path) -> Iterator[Write]:
-    with (
-        opened(source) as given,
-        out.open("xb") as file,
-        ipc.new_stream(file, ipc.open_stream(given).schema) as writer,
-    ):
-        yield _write_to(writer)
+def _is_arrow(entry: Entry) -> bool:
+    return entry.path.lower().endswith(".arrow")
 
 
 def _parquet_batches(file: Any) -> Iterator[Any]:
@@ -67,15 +60,13 @@ def _rows_in_a_chunk(rows: int, size: int) -> int:
     return min(_MOST_ROWS, 1 + rows * CHUNK_BYTES // (size + 1))
 
 
-def _chunks(
-    entry: Entry, data: bytes | None, batches: Callable[[Any], Iterator[Any]]
-) -> Iterator[Chunk]:
+def read_table(entry: Entry, data: bytes | None) -> Iterator[Chunk]:
     first, done, last = 1, 0, list[Any]()
     try:
         with opened(entry, data) as stream:
             # A Parquet file is read from its end, which git cannot hand over first.
             file = stream if stream.seekable() else BytesIO(stream.read())
-            for batch in batches(file):
+            for batch in (_arrow_batches if _is_arrow(entry) else _parquet_batches)(file):
                 rows, read = _records(batch), max(done, min(file.tell(), done + batch.nbytes))
                 yield Chunk(entry, first, rows, read - done, batch)
                 first, done = first + len(rows), read
@@ -85,15 +76,15 @@ def _chunks(
 
 
 def _records(batch: Any) -> list[Any]:
-    """A column that can hold no text is not converted: its type stands for each of its values."""
+    """Floats and dates are converted only under a name such as `phone` or `dob`."""
     names = batch.schema.names
     if len(set(names)) < len(names):
         return [Fault("a field is given twice; keep one")] * int(batch.num_rows)
     columns = [
         column.to_pylist()
-        if types.is_integer(column.type) or _has_text(column.type)
+        if types.is_integer(column.type) or _has_text(column.type) or kinds_named(name)
         else [object] * batch.num_rows
-        for column in batch.columns
+        for name, column in zip(names, batch.columns, strict=True)
     ]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
@@ -122,29 +113,26 @@ def _with(value: Any, keys: Keys, text: str) -> Any:
     if keys:
         value[keys[0]] = _with(value[keys[0]], keys[1:], text)
         return value
-    if isinstance(value, int):
-        return int(text) if text.isdecimal() and abs(int(text)) <= abs(value) else 0
+    if isinstance(value, date):
+        return value.replace(1970, 1, 1)
+    if isinstance(value, int | float):
+        return type(value)(text if text.isdecimal() and int(text) <= abs(value) else 0)
     if isinstance(value, UUID):
         return bytes(16)
     return text.encode() if isinstance(value, bytes) else text
 
 
-def _write_to(writer: Any) -> Write:
-    def write(chunk: Chunk, changes: Changes) -> None:
-        if (batch := chunk.stored) is None:
-            return
-        columns: dict[Any, list[Any]] = {}
-        for index, new in changes.items():
-            for keys, text in new.items():
-                if (name := keys[0]) not in columns:
-                    columns[name] = batch.column(name).to_pylist()
-                columns[name][index] = _with(columns[name][index], keys[1:], text)
-        arrays = [
-            pyarrow.array(columns[field.name], field.type)
-            if field.name in columns
-            else _alone(column)
-            for field, column in zip(batch.schema, batch.columns, strict=True)
-        ]
-        writer.write_batch(pyarrow.RecordBatch.from_arrays(arrays, schema=batch.schema))
-
-    return write
+def _write(writer: Any, chunk: Chunk, changes: Changes) -> None:
+    if (batch := chunk.stored) is None:
+        return
+    columns: dict[Any, list[Any]] = {}
+    for index, new in changes.items():
+        for keys, text in new.items():
+            if (name := keys[0]) not in columns:
+                columns[name] = batch.column(name).to_pylist()
+            columns[name][index] = _with(columns[name][index], keys[1:], text)
+    arrays = [
+        pyarrow.array(columns[field.name], field.type) if field.name in columns else _alone(column)
+        for field, column in zip(batch.schema, batch.columns, strict=True)
+    ]
+    writer.write_batch(pyarrow.RecordBatch.from_arrays(arrays, schema=batch.schema))

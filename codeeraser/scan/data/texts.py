@@ -1,7 +1,8 @@
 """The texts in a chunk's rows, and the findings in those."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,9 +12,9 @@ from codeeraser.scan.data.forms import read_chunks
 from codeeraser.scan.data.json_rows import parse_row
 from codeeraser.scan.data.layouts import as_written, field_name, texts_in
 from codeeraser.scan.engine import Scanner
-from codeeraser.scan.entries import Entry
+from codeeraser.scan.files.entries import Entry
 from codeeraser.scan.records import Document, Finding, Part, Position, Skipped
-from codeeraser.scan.spans import Span
+from codeeraser.scan.text.spans import Span
 
 _TOO_DEEP = Fault("it is nested too deeply; flatten it or remove it")
 _OPENS_A_LITERAL, _CLOSES_A_LITERAL = ("'", '"', "`", "="), ("'", '"', "`", "\r", "\n")
@@ -45,13 +46,8 @@ def texts_of(chunk: Chunk) -> Iterator[Document | Skipped]:
 def from_entry(document: Document, entry: Entry) -> Document:
     """With the place in git that it was read from."""
     findings = tuple(replace(finding, commit=entry.commit) for finding in document.findings)
-    return replace(
-        document,
-        findings=findings,
-        commit=entry.commit,
-        blob=entry.blob,
-        repository=entry.repository,
-    )
+    placed = replace(document, commit=entry.commit, blob=entry.blob, repository=entry.repository)
+    return replace(placed, findings=findings)
 
 
 def _texts(
@@ -70,22 +66,16 @@ def _texts(
 def scan_row(text: Document, scanner: Scanner, *, personal: bool) -> Document:
     """Fields that a trainer joins without a space are also read alone, lest a word hide a value."""
     assert text.row
-    whole = text.text.reveal()
-    scanned = scanner.scan_text(whole, text.row.name, personal=personal)
+    scan = partial(scanner.scan_text, path=text.row.name, personal=personal)
+    scanned = scan(whole := text.text.reveal())
     findings, others, spans = scanned.findings, list[Span](), [p.span for p in text.row.parts]
     seams = [end for (_, end), (start, _) in pairwise(spans) if 0 < end == start < len(whole)]
     if seams and not any(map(str.isspace, whole[seams[0] - 1 : seams[0] + 1])):
-        alone = [
-            replace(finding, span=(start + finding.span[0], start + finding.span[1]))
-            for start, end in spans
-            for finding in scanner.scan_text(
-                whole[start:end], text.row.name, personal=personal
-            ).findings
-        ]
+        alone = [_shifted(f, at) for at, end in spans for f in scan(whole[at:end]).findings]
         findings, others = _at_seam(whole, seams[0], findings, alone)
     incomplete = scanned.incomplete
     for part in (part for part in text.row.parts if part.label):
-        named = _under_its_name(whole, part, scanner, personal=personal)
+        named = _under_its_name(whole, part, partial(scan, path=""))
         if new := [finding for finding in named.findings if not _overlapping(finding, findings)]:
             findings = tuple(sorted((*findings, *new), key=lambda finding: finding.span))
         incomplete |= named.incomplete
@@ -95,17 +85,17 @@ def scan_row(text: Document, scanner: Scanner, *, personal: bool) -> Document:
     return replace(placed, incomplete=incomplete, hurried=scanned.hurried, others=tuple(others))
 
 
-def _under_its_name(whole: str, part: Part, scanner: Scanner, *, personal: bool) -> Document:
+def _under_its_name(whole: str, part: Part, scan: Callable[[str], Document]) -> Document:
     """The part's first line as the value of its key. The findings' spans count in `whole`."""
     value, before = whole[slice(*part.span)].lstrip(), f'"{encodable(part.label)}": "'
     line, shift = value.partition("\n")[0].rstrip(), part.span[1] - len(value) - len(before)
-    scanned = scanner.scan_text(f'{before}{line}",\n', "", personal=personal)
-    findings = tuple(
-        replace(finding, span=(finding.span[0] + shift, finding.span[1] + shift))
-        for finding in scanned.findings
-        if len(before) <= finding.span[0] and finding.span[1] <= len(before) + len(line)
-    )
-    return replace(scanned, findings=findings)
+    scanned, first, last = scan(f'{before}{line}",\n'), len(before), len(before) + len(line)
+    inside = (f for f in scanned.findings if first <= f.span[0] and f.span[1] <= last)
+    return replace(scanned, findings=tuple(_shifted(f, shift) for f in inside))
+
+
+def _shifted(finding: Finding, shift: int) -> Finding:
+    return replace(finding, span=(finding.span[0] + shift, finding.span[1] + shift))
 
 
 def in_row(text: Document, findings: Iterable[Finding]) -> Document:
@@ -116,17 +106,10 @@ def in_row(text: Document, findings: Iterable[Finding]) -> Document:
         start, end = finding.span
         part = row.part_at(start)
         first = min(start, part.span[0]) if part else 0
-        placed.append(
-            replace(
-                finding,
-                path=text.path,
-                start=Position(row.number, start - first + 1),
-                end=Position(row.number, end - first + 1),
-                row=row.number,
-                field=field_name(part.keys) if part and part.keys else None,
-                commit=text.commit,
-            )
-        )
+        begins, ends = (Position(row.number, at - first + 1) for at in (start, end))
+        field = field_name(part.keys) if part and part.keys else None
+        found = replace(finding, path=text.path, start=begins, end=ends, commit=text.commit)
+        placed.append(replace(found, row=row.number, field=field))
     return replace(text, findings=tuple(placed))
 
 

@@ -4,12 +4,10 @@ import re
 from typing import NamedTuple
 
 from codeeraser.scan.detectors.randomness import is_generated, looks_random
-from codeeraser.scan.escapes import ENTITY_IN_A_VALUE
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect, FileType
-from codeeraser.scan.lines import line_start
-
-LONGEST = 4096
+from codeeraser.scan.text.encoded import ENTITY_IN_A_VALUE, LONGEST
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect, FileType
+from codeeraser.scan.text.lines import line_start
 
 OPENING = expression(r"""(?:[bBrRuUfFLN@$]{1,2}|r\#)?(\"\"\"|'''|\\{0,3}["'`]|&quot;)""")
 # What follows a quote that closes a string, as in `"password=" + x + "&y"`.

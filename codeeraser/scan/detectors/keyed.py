@@ -3,6 +3,8 @@
 import re
 import string
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from codeeraser.scan.detectors.doubts import is_doubtful
@@ -18,7 +20,6 @@ from codeeraser.scan.detectors.names import (
     word_set,
     words_of,
 )
-from codeeraser.scan.detectors.plain_code import with_a_value_near
 from codeeraser.scan.detectors.randomness import (
     UUID,
     is_generated,
@@ -29,10 +30,16 @@ from codeeraser.scan.detectors.randomness import (
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.ties import value_after, value_before, values_listed
 from codeeraser.scan.detectors.values import SHORTEST, is_another_name, is_secret, unescaped
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect
-from codeeraser.scan.lines import lines_holding
-from codeeraser.scan.syntax.literals import Place, constant_part, names_given_to, place_of
+from codeeraser.scan.syntax.literals import (
+    Place,
+    constant_part,
+    names_around,
+    names_given_to,
+    place_of,
+)
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect
+from codeeraser.scan.text.lines import lines_holding
 
 if TYPE_CHECKING:
     from tree_sitter import Tree
@@ -56,13 +63,41 @@ _WORDS = expression(r"(?:[A-Z]?[a-z]*+[_.:{}$-]?)*+")
 _COMMIT = expression(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _REVISIONS = word_set("srcrev rev revision commit checksum")
 _SEVERAL = expression(r"(?i)(?:passwords|secrets|api_?keys|(?:api|access|auth)_?tokens)$")
-_EXPRESSION = expression(r"[&*!@$-]{0,2}[A-Za-z_][\w.:>$-]*(?:[(\[<].*|[.,:)}\]]\W*[a-z_.]+\W.*)")
+_EXPRESSION = expression(r"[&*!@$-]{0,2}[A-Za-z_][\w.:>$?-]*(?:[(\[<].*|[.,:)}\]]\W*[a-z_.]+\W.*)")
+
+
+# Most keys and tokens in code have nothing like a value near them, and are most of a scan's work.
+# So each is settled by one match, before its name is read.
+# No quote and no digit on the rest of the line, and no more to come.
+_ENDS_PLAINLY = r"""(?![\ \t=:?|]{1,8}(?:[^\s(._]{12}|<<|%[qQ]))
+    (?:[^"'`&\d\r\n(]{1,80}+|\([^"'`&\d\r\n)]{0,120}+\)){0,8}+(?<![=\[{|?\\>])
+    \r?\n(?!\s{0,160}+(?:[?:|."'`]|value))"""
+# Under such a name, a value has eight characters and is more than joined words.
+_JOINED = r"(?:[_./:-]*+(?:[A-Z]?[a-z]{2,11}+(?![a-z])|[A-Z]{2,11}+(?![a-z]))){1,12}+"
+_NO_NAME = rf"""(?=[^\s"'`]{{8}})
+    (?!{_JOINED}(?:[\s"'`]|[,)\]]{{1,4}}\s|[(\[][a-z_]*+[\s"',.)\]]))"""
+_NEXT_VALUE = rf"""[\\\]=:?|>*\ \t"'`\uff1a-]{{1,40}}+
+    (?:{_NO_NAME}|(?i:bearer|basic|token|bot|body|value|type|secret-string|b)[\ =])"""
+_OTHER_LITERAL = r"""[^\r\n=]{0,40}+=\s{0,40}+
+    (?:<<|%[qQ]|[\w\ .\[\]]{0,32}[{\[(]{1,2}\s{0,80}+(?:\(byte\)\ ?)?-?\d\w{0,3},)"""
+_LATER_STRING = rf"""(?:[^"'`]{{0,240}}+["'`]){{1,8}}?(?:\w{{3,6}}\ )?{_NO_NAME}"""
+# Markup, and a pair whose value came first.
+_OTHER_TIE = r"""["']?(?:[<>]|&quot;|\ \w+=")|["'],?\s{0,80}+\}"""
+_NO_VALUE = expression(
+    # A sentence goes on with a short word.
+    r"""(?<=\ pass)[\r\n]|\ [a-z]{1,5}\ [a-z]++\s|"""
+    # A password, and a `secretkey`, can be a plain word.
+    r"""(?i:(?<=key|ken)(?<!secretkey)|(?<=keys|kens)(?<!secretkeys))"""
+    r"[\w.-]{0,100}+"
+    rf"""(?:{_ENDS_PLAINLY}|(?!{_OTHER_TIE}|{_NEXT_VALUE}|{_OTHER_LITERAL}|{_LATER_STRING}))""",
+    re.VERBOSE,
+)
 
 
 def find_keyed(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     offsets = source.rationed(hits)
     if source.type.dialect is Dialect.CODE:
-        offsets = with_a_value_near(source.text, offsets)
+        offsets = filterfalse(partial(_NO_VALUE.match, source.text), offsets)
     return _given_to(source, _names(source.text, offsets))
 
 
@@ -80,12 +115,10 @@ def secret_under(source: Source, name: str, cell: Value) -> Match | None:
     if name.lower() in ("token", "tokens", "pass") and not is_secret(value, Kind.KEY):
         return None
     fits = _fits(value, name, certain=cell.certain and not source.type.translation)
-    return _match(source.text, (cell.start, cell.end), name) if fits else None
+    return _match(source, (cell.start, cell.end), name) if fits else None
 
 
 def _given_to(source: Source, names: Iterable[tuple[int, int]]) -> Iterator[Match]:
-    if source.type.lock_file:
-        return
     text, dialect = source.text, source.type.dialect
     searched = 0
     for start, end in names:
@@ -95,15 +128,13 @@ def _given_to(source: Source, names: Iterable[tuple[int, int]]) -> Iterator[Matc
             continue
         tied = value_after(text, start, end, source.type)
         if tied and tied.end - tied.start >= SHORTEST and (span := _judge(source, name, tied)):
-            yield _match(text, span, name, start)
+            yield _match(source, span, name, start)
         elif (tied := value_before(text, start)) and (span := _judge(source, name, tied)):
-            yield _match(text, span, name)
+            yield _match(source, span, name)
         elif dialect is Dialect.CONFIG and _SEVERAL.search(name) and text.startswith(":", end):
-            for item in values_listed(text, end + 1):
-                if looks_random(text[item.start : item.end]) and (
-                    span := _judge(source, name, item)
-                ):
-                    yield Match(*span, _rule(name))
+            items = (v for v in values_listed(text, end + 1) if looks_random(text[v.start : v.end]))
+            spans = filter(None, (_judge(source, name, item) for item in items))
+            yield from (Match(*span, _rule(name)) for span in spans)
         elif dialect is Dialect.CODE and source.type.grammar:
             for literal in NEARBY_LITERAL.finditer(text, max(end, searched), end + _REACH):
                 if not _may_continue(text[end : literal.start()]):
@@ -144,6 +175,8 @@ def _judge(source: Source, name: str, tied: Value) -> tuple[int, int] | None:
         return None
     if dialect is Dialect.SHELL and text[tied.start - 1] != "'" and _EXPANSION.search(value):
         return None
+    if dialect is Dialect.SHELL and text[tied.start - 1] == "`" and " " in value:  # a command
+        return None
     if not (tied.quoted or tied.certain) and _EXPRESSION.fullmatch(value):
         return None
     if dialect is Dialect.CODE and not _is_text(source, (start, tied.end), quoted=tied.quoted):
@@ -166,6 +199,8 @@ def _fits(value: str, name: str, *, certain: bool) -> bool:
 
 def _is_no_name(name: str) -> bool:
     """Base64 holds "PW" or "Key" by chance, and ends in an equals sign."""
+    if name in ("mkey", "nodekey", "discokey"):  # the prefixes of Tailscale's public keys
+        return True
     return len(name) >= 20 and is_generated(name) and spoken_share(name) < 0.5
 
 
@@ -184,7 +219,8 @@ def _is_text(source: Source, span: tuple[int, int], *, quoted: bool) -> bool:
     if not (quoted or re.search(r"\d", value) or value.isalpha() or is_generated(value)):
         return False
     if (tree := source.tree) is None or (place := place_of(tree, span)) is Place.UNKNOWN:
-        return quoted or _outlandish(value)
+        # No programmer would call a variable this.
+        return quoted or bool(re.fullmatch(r"[\w+/=!@#-]{12,}", value) and looks_random(value))
     if _is_words_and_a_variable(tree, text, span):
         return False
     # In `user, password = "a", "b"`, the value next to the name is another's.
@@ -202,11 +238,6 @@ def _is_words_and_a_variable(tree: "Tree", text: str, span: tuple[int, int]) -> 
     return constant != value and bool(_WORDS.fullmatch(constant)) and not is_generated(value)
 
 
-def _outlandish(value: str) -> bool:
-    """No programmer would call a variable this."""
-    return bool(re.fullmatch(r"[\w+/=!@#-]{12,}", value)) and looks_random(value)
-
-
 def _may_continue(between: str) -> bool:
     """Whether a literal after this much text can still be part of the name's value."""
     first, *later = between.splitlines() or [""]
@@ -220,9 +251,8 @@ def tied_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int)
     # Far more identifiers than secrets have a lone digit, and each would cost a parse.
     if not (_UNLIKE_A_NAME.search(value) or looks_random(value)):
         return None
-    if not is_secret(value, min(hint, Kind.SECRET)) or (tree := source.tree) is None:
-        return None
-    if place_of(tree, span) is not Place.LITERAL:
+    tree = source.tree if is_secret(value, min(hint, Kind.SECRET)) else None
+    if not tree or place_of(tree, span) is not Place.LITERAL:
         return None
     if _is_words_and_a_variable(tree, source.text, span):
         return None
@@ -231,11 +261,14 @@ def tied_by_syntax(source: Source, span: tuple[int, int], hint: Kind, lead: int)
     # `PASSWORDS = {"admin": ...}` holds passwords, but `credentials = {"user": ...}` holds more.
     if not kind_of(name) and _SEVERAL.search(outer):
         name = outer if kind_of(f"{outer}_{name}") else ""
-    return _match(source.text, span, name, lead) if _fits(value, name, certain=False) else None
+    # Whatever a call does with a generated value, it is secret if anything around it says so.
+    if not kind_of(name) and value.isalnum() and is_generated(value):
+        name = max(names_around(tree, source.text, span), key=kind_of, default="")
+    return _match(source, span, name, lead) if _fits(value, name, certain=False) else None
 
 
-def _match(text: str, span: tuple[int, int], name: str, lead: int | None = None) -> Match:
-    return Match(*span, _rule(name), lead, sure=not is_doubtful(text, span, name))
+def _match(source: Source, span: tuple[int, int], name: str, lead: int | None = None) -> Match:
+    return Match(*span, _rule(name), lead, sure=not is_doubtful(source, span, name))
 
 
 def _rule(name: str) -> str:

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from functools import lru_cache
 
-from codeeraser.scan.expressions import expression
+from codeeraser.scan.text.expressions import expression
 
 # In other languages, as the prefilter sees them.
 LATIN_PASSWORDS = (
@@ -56,12 +56,13 @@ _HARMLESS = word_set("public pub publishable hashed example sample dummy fake mo
 # Just before the keyword.
 _OTHER_KEYS = word_set(
     "cache sort partition foreign row idempotency site host object map dedupe routing "
-    "lookup index unique hot translation gpg pgp verify verification websocket socket tag"
+    "lookup index unique hot translation gpg pgp openpgp verify verification websocket socket "
+    "tag recv"
 )
 _OTHER_TOKENS = word_set(
     "next page continuation pagination csrf xsrf cancel cancellation sync resume eos bos pad unk "
     "mask sep cls start end stop special image video audio change idempotency "
-    "lock request starting forward backward update"
+    "authenticity lock request starting forward backward update"
 )
 _OTHER_PASSES = word_set("first second last next single multi render forward backward by low high")
 # Just before a password: the name is that of a page, a button or a message.

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import lru_cache
 
 from codeeraser.scan.detectors.names import Kind, means_password, word_set, words_of
 from codeeraser.scan.detectors.randomness import UUID, is_generated, spoken_share
 from codeeraser.scan.detectors.values import SHORTEST, is_another_name, is_secret, is_stand_in
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.spans import Span
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.spans import Span
 
 
 class Shape(IntEnum):
@@ -23,13 +24,13 @@ class Shape(IntEnum):
 # to words that can be spoken and to code without a digit, so those are passed over at once.
 _CHARACTER = r"[!#-&(-;=?-\[\]-_a-~\u00c0-\u024f]"
 _TOKEN = expression(
-    rf"""(?:(?<!{_CHARACTER})(?<!\\)|(?<=\\n))(?={_CHARACTER}{{6}})
+    rf"""(?:(?<!{_CHARACTER}|\\)|(?<=\\n))(?={_CHARACTER}{{6}})
     (?!(?:\(?[A-Z]?(?:[b-df-hj-np-tv-xz]{{0,3}}+[aeiouy]++)*+[a-z]{{0,3}}+[.,:;?)]*+
         |[A-Za-z]*+[_.(\[=][A-Za-z_.,:()\[\]=]++)(?!{_CHARACTER}))
     {_CHARACTER}++""",
     re.VERBOSE,
 )
-_QUOTED = expression(r"""(?<=\s["'\u201c])[a-z]{3,20}+(?: [a-z]{3,20}+){0,7}+(?=["'\u201d])""")
+_QUOTED = expression(r"""["'\u201c](?<=\s.)([a-z]{3,20}+(?: [a-z]{3,20}+){0,7}+)(?=["'\u201d])""")
 _EMPHASIS = expression(r"(\*{1,3}|_{1,2})(.+?)[.,:]?\1")
 _USER = expression(r"[a-z][a-z_.-]{1,30}\d{0,2}[:/](?=[^:/]{6,}$)")
 _OTHER_VALUE = expression(
@@ -38,6 +39,10 @@ _OTHER_VALUE = expression(
     |[A-Z][A-Za-z]*-\d+(?:-\d+)?$(?<![a-z]-\d{4})|\w+\#\d{5,}$              # a ticket
     |.*\.[A-Za-z_]{2,}(?:\(\))?$|.*/.*/|.*/[a-z]{3,}$|\?\w+=                # a host or a path
     |[A-Za-z_][\w.-]*(?:\(.*\)$|\[\w*\]|::|=(?!$))|.*[_^]\{|[])}]           # code
+    |[a-z/-]+@(?:v\d+|[0-9a-f]{40})$|GHSA(?:-\w{4}){3}$                     # an action, an advisory
+    |\?[a-z]+\W?$|[a-z]+\]\(|\#?[a-z_]{3,}\([$@&]?[a-z_]*$                  # a type, a link, a call
+    |[A-Za-z]*(?:&[A-Za-z]{4,6};[a-z]*)+$                                   # a word with entities
+    |(?=.*[+/])[A-Za-z0-9+/]{64}$                                           # a line of PEM
     |--[a-z]|(?:[-+]|[-+]?[@%&*]{1,2}|[.:/~])                               # a name after a sign
         [A-Za-z_][a-z_-]*(?:[A-Z][a-z]+)*(?:$|[=:./])""",
     re.VERBOSE,
@@ -47,6 +52,7 @@ _TECHNICAL = expression(
     r"(?i)(?<![a-z])(?:sha|md|aes|des|rc|rsa|ecdsa|ed|[hrep]s|pbkdf|argon|blake|ripemd|chacha|poly"
     r"|secp|curve|pkcs|^x|tlsv?|sslv?|ipv|oauth|saml|krb|ntlmv?|wpa|socks|http|rfc|iso|pep|cve|utf"
     r"|latin|cp|base|u?int|float|win|python|py|psycopg|sqlite|urllib|log|fido|^v)[ _#-]?\d"
+    r"|i18n|l10n"
 )
 _PIECE = expression(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\w.-]")
 _JOINED = expression(r"(?<=[a-z]{3})[+&](?=[a-z]{3,}$)")
@@ -61,7 +67,7 @@ _OF_A_PHRASE = word_set(
 
 def candidates(text: str, start: int, end: int) -> Iterator[Span]:
     """Each without the sentence's punctuation, and without the user in `user:password`."""
-    yield from (words.span() for words in _QUOTED.finditer(text, start, end))
+    yield from (words.span(1) for words in _QUOTED.finditer(text, start - 1, end))
     for token in _TOKEN.finditer(text, start, end):
         if token.end() == end < len(text):
             return
@@ -79,6 +85,7 @@ def candidates(text: str, start: int, end: int) -> Iterator[Span]:
             yield at + (user.end() if user else 0), at + len(value)
 
 
+@lru_cache(maxsize=4096)
 def shape_of(value: str) -> Shape:
     shape = _by_its_pieces(value)
     if not shape or UUID.fullmatch(value) or _OTHER_VALUE.match(value) or is_stand_in(value):

@@ -1,23 +1,25 @@
 """Running a rule's regular expressions over the lines where its trigger was seen."""
 
-import base64
 import importlib
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
+from codeeraser.core.errors import CodeEraserError
 from codeeraser.scan.detectors.extents import token_end
 from codeeraser.scan.detectors.names import Kind
 from codeeraser.scan.detectors.randomness import looks_random, spoken_share
 from codeeraser.scan.detectors.source import MOST_CANDIDATES, Match, Source
 from codeeraser.scan.detectors.values import is_counting, is_placeholder, is_secret
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.lines import line_start, lines_holding
 from codeeraser.scan.rules import Rule
-from codeeraser.scan.rules.checksums import checksum_of
-from codeeraser.scan.rules.providers import pattern_of
+from codeeraser.scan.rules.notation import checksum_of, pattern_of
+from codeeraser.scan.text.encoded import from_base64
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.lines import line_start, lines_holding
 
+# For a user's pattern on a text, and again for each megabyte of it.
+_PATTERN_SECONDS = 10
 _ESCAPE = expression(r"(?:\\[nrt]|%[0-9A-F]{2}|\\u00[0-9a-f]{2}|\[[\d;]{0,12}[mK])$")
 _REST_OF_TOKEN = expression(r"[\w-]*", re.ASCII)
 _BASE64 = expression(r"[A-Za-z0-9+/]{48}(?<=[+/])|(?=.*[A-Z].*\d)[\w-]{8}[A-Za-z0-9]{39}[_-]")
@@ -54,10 +56,19 @@ def _stretches(text: str, hits: Sequence[int], reach: int) -> Iterator[tuple[int
 
 
 def find_by_users_pattern(rule: Rule, source: Source) -> Iterator[Match]:
-    for match in re.finditer(rule.pattern, source.text):
-        start, end = match.span(_secret_group(match))
-        if start < end:
-            yield Match(start, end, rule.id)
+    """A scanned repository can bring a pattern that would never end, which `re` cannot stop."""
+    import regex
+
+    seconds = _PATTERN_SECONDS * (1 + len(source.text) / 2**20)
+    try:
+        found = regex.finditer(rule.pattern, source.text, timeout=seconds)
+        spans = [match.span(_secret_group(match)) for match in found]
+    except TimeoutError:
+        raise CodeEraserError(
+            f"The pattern of the rule {rule.id} takes too long, as one with nested repeats does. "
+            "Simplify it in the codeeraser.toml that has it."
+        ) from None
+    return (Match(start, end, rule.id) for start, end in spans if start < end)
 
 
 @cache
@@ -126,56 +137,30 @@ def _is_providers_token(match: re.Match[str]) -> bool:
 def _is_login(match: re.Match[str]) -> bool:
     text, start = match.string, match.start()
     command = text[line_start(text, start, start - 400) : start]
-    return _is_key(match) and not _TAKES_A_GROUP.search(command)
-
-
-def _is_hash(match: re.Match[str]) -> bool:
-    return not is_placeholder(match[0]) and looks_random(match[0][-22:])
-
-
-def _is_random_token(match: re.Match[str]) -> bool:
-    return _is_token(match) and looks_random(_value(match)[-32:])
-
-
-def _is_password(match: re.Match[str]) -> bool:
-    groups = match.groupdict()
-    return is_secret(_value(match), Kind.PASSWORD, groups.get("user") or "")
-
-
-def _is_key(match: re.Match[str]) -> bool:
-    return is_secret(_value(match), Kind.SECRET)
-
-
-def _decoded(text: str) -> bytes:
-    text = text.rstrip("=")
-    return base64.urlsafe_b64decode(text[: len(text) - (len(text) % 4 == 1)] + "==")
+    return is_secret(_value(match), Kind.SECRET) and not _TAKES_A_GROUP.search(command)
 
 
 def _is_jwt(match: re.Match[str]) -> bool:
     header, payload, signature = match[0].split(".")[:3]
     try:
-        is_json = isinstance(json.loads(_decoded(header)), dict)
+        is_json = isinstance(json.loads(from_base64(header)), dict)
         # The example from jwt.io, which tutorials copy.
-        is_example = b'"sub":"1234567890","name":"John Doe"' in _decoded(payload)
+        is_example = b'"sub":"1234567890","name":"John Doe"' in from_base64(payload)
     except (ValueError, RecursionError):
         return False
     return is_json and not is_example and not is_placeholder(signature or payload or header)
-
-
-def _wraps_private_key(match: re.Match[str]) -> bool:
-    return b"PRIVATE KEY" in _decoded(match[0])
 
 
 # The checks that also read the text before a match.
 _LOOK_AROUND = ("token", "random-token", "provider", "login")
 _CHECKS: dict[str, Callable[[re.Match[str]], bool]] = {
     "token": _is_token,
-    "random-token": _is_random_token,
-    "password": _is_password,
-    "key": _is_key,
+    "random-token": lambda m: _is_token(m) and looks_random(_value(m)[-32:]),
+    "password": lambda m: is_secret(_value(m), Kind.PASSWORD, m.groupdict().get("user") or ""),
+    "key": lambda m: is_secret(_value(m), Kind.SECRET),
     "jwt": _is_jwt,
-    "wrapped-key": _wraps_private_key,
+    "wrapped-key": lambda m: b"PRIVATE KEY" in from_base64(m[0]),
     "provider": _is_providers_token,
     "login": _is_login,
-    "hash": _is_hash,
+    "hash": lambda m: not is_placeholder(m[0]) and looks_random(m[0][-22:]),
 }

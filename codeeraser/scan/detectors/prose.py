@@ -10,13 +10,14 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from codeeraser.scan.detectors.doubts import is_doubtful_in_prose
 from codeeraser.scan.detectors.names import LATIN_PASSWORDS, OTHER_PASSWORDS, word_set
 from codeeraser.scan.detectors.password_shapes import Shape, candidates, shape_of
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect
-from codeeraser.scan.spans import Span, merged
 from codeeraser.scan.syntax.literals import Place, place_of
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect
+from codeeraser.scan.text.spans import Span, merged
 
 # In these lists, _ is a space or a hyphen that may be left out.
 _PASSWORDS = (
@@ -35,6 +36,9 @@ _PASS = (
 )
 # These are words of access only right before a value.
 _BEFORE_A_VALUE = r"(?:\n|, )pass |\s(?:admin(?:istrator)?|root) ?/ ?"
+# `user:value` needs no word of access if the user is one of these, or the sentence offers the pair.
+_ACCOUNTS, _TRY = "admin|administrator|root|sa|guest", "try|tried|use|using|with|as"
+_WORKS = "(?:(?:should|will|might|still|doesn't|does not|used to) work|works|worked)"
 _PASSWORD_WORD, _ACCESS_WORD = (
     words.replace(" ", "|").replace("_", "[ -]?") for words in (_PASSWORDS, _ACCESS)
 )
@@ -43,6 +47,7 @@ _AFTER_THE_WORD = r"""[\s,:;.?!)*'/]"""
 TRIGGER = (
     rf"(?i:(?:^|[^\w.$-]|\\n)(?:{_PASSWORD_WORD}|{_ACCESS_WORD}|{_PASS}){_AFTER_THE_WORD})"
     rf"|(?i:{_BEFORE_A_VALUE})[!-~]{{6}}"
+    rf"|(?i:(?:^|[\s(`*]|\\n)(?:{_ACCOUNTS}|(?:{_TRY}) `?[a-z][\w.-]*):[!-9;-~]|[!-~] {_WORKS})"
     r"""|\?\?[ :"'`?-]{0,3}[!->@-~]{6}"""
 )
 _CUE = expression(
@@ -51,6 +56,11 @@ _CUE = expression(
     r"|(?<!\S)(?:admin(?:istrator)?|root)(?= ?/)"
     r"|(?:(?<=\n)|(?<=, ))pass(?= \w))"
 )
+_PAIR = expression(
+    rf"(?i)(?:(?<![^\s(`*])|(?<=\\n))(?:(?:{_ACCOUNTS}):|(?:{_TRY}) `?[a-z][\w.-]*+:"
+    rf"|[a-z][\w.-]*+:(?=\S++ {_WORKS}))(?=[^\s:/])"
+)
+_JOINED = expression(r":[^\s:/]")
 _IN_OTHER_SCRIPT = expression(OTHER_PASSWORDS)
 # How many characters may stand between a password and a word of access before it, and after it.
 _BEFORE, _AFTER = 120, 50
@@ -114,28 +124,29 @@ class Cue(NamedTuple):
 
 def find_in_prose(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     text, file = source.text, source.type
-    if file.lock_file:
-        return
     cues = sorted(_cues(text, hits))
-    starts = [cue.start for cue in cues]
-    reach = merged((max(0, at - _AFTER - _LONGEST), at + _BEFORE + _LONGEST) for at in starts)
+    starts, paired = [cue.start for cue in cues], dict(_pairs(text, hits))
+    reach = merged(
+        (max(0, at - _AFTER - _LONGEST), at + _BEFORE + _LONGEST) for at in (*starts, *paired)
+    )
     ends = dict(span for stretch in reach for span in candidates(text, *stretch))
     for start in source.rationed(list(ends)):
         span, index = (start, ends[start]), bisect_left(starts, start)
         earlier = [cue for cue in cues[max(0, index - 3) : index] if 0 <= start - cue.end < _BEFORE]
         later = [cue for cue in cues[index : index + 1] if 0 < cue.start - span[1] < _AFTER]
-        if not (earlier or later):
+        if not (earlier or later or start in paired) or not (shape := shape_of(text[slice(*span)])):
             continue
-        needed = [_needed_after(text, cue, span) for cue in earlier]
+        needed = [paired.get(start), *(_needed_after(text, cue, span) for cue in earlier)]
         needed += (_needed_before(text, span, cue) for cue in later)
         least = min(filter(None, needed), default=None)
-        if not least or (shape := shape_of(text[slice(*span)])) < least:
+        if not least or shape < least:
             continue
         if shape < Shape.RANDOM and (file.translation or _BEFORE_THE_PASSWORD.match(text, span[1])):
             continue
         tree = source.tree if file.dialect is Dialect.CODE else None
         if not tree or place_of(tree, span) is not Place.CODE:
-            yield Match(*span, "password-in-prose", sure=shape > Shape.WORDS)
+            sure = shape > Shape.WORDS and not is_doubtful_in_prose(source, span)
+            yield Match(*span, "password-in-prose", sure=sure)
 
 
 def _cues(text: str, hits: Sequence[int]) -> Iterator[Cue]:
@@ -144,6 +155,16 @@ def _cues(text: str, hits: Sequence[int]) -> Iterator[Cue]:
         yield from (Cue(*c.span(), bool(c.lastgroup)) for c in _CUE.finditer(text, start, end))
     for span in () if text.isascii() else merged((max(0, hit - _BEFORE), hit) for hit in hits):
         yield from (Cue(*cue.span(), True) for cue in _IN_OTHER_SCRIPT.finditer(text, *span))
+
+
+def _pairs(text: str, hits: Sequence[int]) -> Iterator[tuple[int, Shape]]:
+    """Where the value of each `user:value` starts, and the least shape that makes it a password."""
+    near = (hit for hit in hits if _JOINED.search(text, max(0, hit - _LONGEST), hit + 1))
+    for span in merged((max(0, hit - _LONGEST), hit + 1) for hit in near):
+        for pair in _PAIR.finditer(text, *span):
+            is_account = pair[0][:-1].split()[-1].strip("`").lower() in _ACCOUNTS.split("|")
+            if "chown" not in text[max(0, pair.start() - 16) : pair.start()]:
+                yield pair.end(), Shape.CHOSEN if is_account else Shape.RANDOM
 
 
 def _needed_after(text: str, cue: Cue, span: Span) -> Shape | None:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
+from functools import lru_cache
 from itertools import pairwise
 
 from codeeraser.scan.detectors.names import word_set
-from codeeraser.scan.expressions import expression
+from codeeraser.scan.text.expressions import expression
 
 UUID = expression(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Lower-case or upper-case words, joined.
@@ -81,6 +82,7 @@ def is_key_material(data: bytes) -> bool:
     )
 
 
+@lru_cache(maxsize=1 << 14)
 def _is_word(piece: str) -> bool:
     pairs = len(piece) - 1
     common = sum(piece[at : at + 2] in _COMMON_PAIRS for at in range(pairs))

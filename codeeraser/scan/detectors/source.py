@@ -1,13 +1,14 @@
 """What a detector is given, and what it gives back."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from codeeraser.scan.filetypes import FileType, file_type
-from codeeraser.scan.lines import line_end
 from codeeraser.scan.syntax.parsers import MOST_CPU_SECONDS, can_parse, parse
+from codeeraser.scan.text.filetypes import file_type
+from codeeraser.scan.text.lines import line_end
 
 if TYPE_CHECKING:
     from tree_sitter import Tree
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 MOST_CANDIDATES = 10_000
 _CROWDED = 500
 _STRETCH = 1 << 20
+
+# These know where a value ends, whatever its format.
+_READ_THE_WHOLE_VALUE = ("password", "named-secret", "authorization-header", "url-password")
+_BETWEEN_VALUES = frozenset(" \t\r\n,;&:@\"'\\")
 
 
 class Match(NamedTuple):
@@ -34,18 +39,15 @@ class Source:
     """One text, for the length of one scan."""
 
     def __init__(self, text: str, path: str) -> None:
-        self.text = text
-        self.path = path
+        # Code that is pasted from a web page has no-break spaces.
+        self.text, self.path = text.replace("\xa0", " "), path
+        self.type = file_type(path, text)
         # Set when a line was past the limits, so that findings may be missing.
         self.overflowed = False
         # Set when a detector had to do without the tree for lack of time.
         self.hurried = False
         self.given_up_until = -1
         self._matches = 0
-
-    @cached_property
-    def type(self) -> FileType:
-        return file_type(self.path, self.text)
 
     @cached_property
     def lowered(self) -> str:
@@ -103,3 +105,29 @@ class Source:
             yield offset
             if surroundings and matches == self._matches:
                 seen.add(surroundings)
+
+
+def apart(text: str, matches: Iterable[Match], rank: Callable[[Match], Any]) -> list[Match]:
+    """In order of place. Of two that overlap, the one of lower rank stays.
+
+    It takes the other's end if that shows the value to go on.
+    """
+    kept: list[Match] = []
+    starts: list[int] = []
+    for match in sorted(matches, key=rank):
+        index = bisect_right(starts, match.start)
+        if index < len(kept) and starts[index] < match.end:
+            continue
+        if index == 0 or kept[index - 1].end <= match.start:
+            kept.insert(index, match)
+            starts.insert(index, match.start)
+        elif _goes_on(text, kept[index - 1], match):
+            kept[index - 1] = kept[index - 1]._replace(end=match.end)
+    return kept
+
+
+def _goes_on(text: str, kept: Match, other: Match) -> bool:
+    rest = text[kept.end : other.end]
+    knows_better = other.rule in _READ_THE_WHOLE_VALUE and kept.rule not in _READ_THE_WHOLE_VALUE
+    is_more = any(map(str.isalnum, rest)) and _BETWEEN_VALUES.isdisjoint(rest)
+    return knows_better and other.start == kept.start and is_more

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, tee
-from typing import NamedTuple
 
 from codeeraser.scan.detectors.extents import Value
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.lines import line_end, line_start, lines_holding
-from codeeraser.scan.spans import Span
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.lines import line_end, line_start, lines_holding
+from codeeraser.scan.text.spans import Span
 
 TRIGGER = (
     r"(?i)(?:insert|replace)(?: [a-z]+){0,2} into |copy \S+ \(|[\r\n][ \t|:]*-[ :-]*\|[ :|-]*-"
@@ -39,11 +38,10 @@ _SQL_VALUE = expression(
 )
 _SQL_LITERAL = expression(r"""(?:[NE]|\w+\()?(['"])(.*?)\1(?:\)|,.*\)|::\w+)?\s*|(\d+)\s*""")
 
-
-class _Table(NamedTuple):
-    names: list[str]
-    # None stands for a cell that holds no literal.
-    rows: Iterator[list[Value | None]]
+# None stands for a cell that holds no literal.
+_Row = list[Value | None]
+# The columns' names, and the rows.
+_Table = tuple[list[str], Iterator[_Row]]
 
 
 def find_in_tables(
@@ -55,7 +53,8 @@ def find_in_tables(
     for names, rows in _tables(source, hits):
         if "value" in (lowered := list(map(str.lower, names))):
             rows, settings = tee(rows)
-            yield from _in_settings(is_wanted, judge, source, settings, lowered.index("value"))
+            for name, value in _settings(source.text, settings, lowered.index("value"), is_wanted):
+                yield from filter(None, [judge(source, name, value)])
         # Beside these, a column of bare names is one of people.
         wanted = {at: name for at, name in enumerate(names) if is_wanted(name)}
         if list(map(str.lower, wanted.values())) == ["name"]:
@@ -67,21 +66,15 @@ def find_in_tables(
                     yield match
 
 
-def _in_settings(
-    is_wanted: Callable[[str], object],
-    judge: Callable[[Source, str, Value], Match | None],
-    source: Source,
-    rows: Iterator[list[Value | None]],
-    column: int,
-) -> Iterator[Match]:
+def _settings(
+    text: str, rows: Iterator[_Row], column: int, is_wanted: Callable[[str], object]
+) -> Iterator[tuple[str, Value]]:
     """Beside a column called `value`, another cell of the row is the name."""
     for row in rows:
-        if column >= len(row) or not (cell := row[column]) or cell.start == cell.end:
-            continue
-        others = (source.text[key.start : key.end] for key in row if key and key != cell)
-        names = (name for name in others if _HEADING.fullmatch(name) and name.lower() != "name")
-        if (name := next(filter(is_wanted, names), None)) and (match := judge(source, name, cell)):
-            yield match
+        if column < len(row) and (cell := row[column]) and cell.start < cell.end:
+            others = (text[key.start : key.end] for key in row if key and key != cell)
+            names = (name for name in others if _HEADING.fullmatch(name) and name.lower() != "name")
+            yield from ((name, cell) for name in islice(filter(is_wanted, names), 1))
 
 
 def _tables(source: Source, hits: Sequence[int]) -> Iterator[_Table]:
@@ -94,7 +87,7 @@ def _tables(source: Source, hits: Sequence[int]) -> Iterator[_Table]:
             above = start - 1 - text.endswith("\r\n", 0, start)
             header = _markdown_row(text, (line_start(text, above), above))
             names = [text[cell.start : cell.end] if cell else "" for cell in header]
-            yield _Table(names, _markdown_rows(text, end))
+            yield names, _markdown_rows(text, end)
             continue
         for insert in _INSERT.finditer(text, start, end + 4400):
             if insert.start() > end:
@@ -104,7 +97,7 @@ def _tables(source: Source, hits: Sequence[int]) -> Iterator[_Table]:
             else:
                 declared = _declared(text) if declared is None else declared
                 names = declared.get(_unquoted(insert[1]), [])
-            yield _Table(names, (_copied if insert[4] else _tuples)(text, insert.end()))
+            yield names, (_copied if insert[4] else _tuples)(text, insert.end())
 
 
 def _delimited(text: str) -> Iterator[_Table]:
@@ -114,14 +107,14 @@ def _delimited(text: str) -> Iterator[_Table]:
         names = [text[cell.start : cell.end] if cell else "" for cell in next(rows)]
         if sum(map(bool, names)) > 1 and all(map(_HEADING.fullmatch, names)):
             # Prose has commas too, but not as many on each line.
-            yield _Table(names, (row for row in rows if len(row) == len(names)))
+            yield names, (row for row in rows if len(row) == len(names))
             return
 
 
-def _separated(text: str, at: int, separator: str) -> Iterator[list[Value | None]]:
+def _separated(text: str, at: int, separator: str) -> Iterator[_Row]:
     stop = re.escape(separator)
     field = re.compile(rf""" *+(?:"((?:[^"]++|"")*+)" *+|([^{stop}\r\n]*+))({stop}|\r\n?|\n|)""")
-    row: list[Value | None] = []
+    row: _Row = []
     for cell in field.finditer(text, at):
         quoted = cell[1] is not None
         start = cell.start(1 if quoted else 2)
@@ -131,14 +124,14 @@ def _separated(text: str, at: int, separator: str) -> Iterator[list[Value | None
             row = []
 
 
-def _markdown_rows(text: str, at: int) -> Iterator[list[Value | None]]:
+def _markdown_rows(text: str, at: int) -> Iterator[_Row]:
     while (row := _NEXT_ROW.match(text, at)) and not _RULE.fullmatch(row[1]):
         yield _markdown_row(text, row.span(1))
         at = row.end()
 
 
-def _markdown_row(text: str, line: Span) -> list[Value | None]:
-    row: list[Value | None] = []
+def _markdown_row(text: str, line: Span) -> _Row:
+    row: _Row = []
     start = line[1] - len(text[line[0] : line[1]].lstrip().removeprefix("|"))
     for cell in _MARKDOWN_CELL.finditer(text, start, line[1]):
         value = cell[1].strip()
@@ -149,7 +142,7 @@ def _markdown_row(text: str, line: Span) -> list[Value | None]:
     return row
 
 
-def _tuples(text: str, at: int) -> Iterator[list[Value | None]]:
+def _tuples(text: str, at: int) -> Iterator[_Row]:
     while opening := _NEXT_TUPLE.match(text, at):
         items, at = _items(text, opening.end())
         literals = (_SQL_LITERAL.fullmatch(text, *item) for item in items)
@@ -167,7 +160,7 @@ def _items(text: str, at: int) -> tuple[list[Span], int]:
     return items, at
 
 
-def _copied(text: str, at: int) -> Iterator[list[Value | None]]:
+def _copied(text: str, at: int) -> Iterator[_Row]:
     """The rows of a PostgreSQL dump."""
     for row in _separated(text, line_end(text, at), "\t"):
         if len(row) > 1:
@@ -178,13 +171,11 @@ def _copied(text: str, at: int) -> Iterator[list[Value | None]]:
 
 def _declared(text: str) -> dict[str, list[str]]:
     """The columns of each table that the file creates, for a dump whose inserts name none."""
-    return {
-        _unquoted(table[1]): [
-            _unquoted("".join(text[start:end].split()[:1]))
-            for start, end in _items(text, table.end())[0]
-        ]
-        for table in _CREATE.finditer(text)
-    }
+    declared = {}
+    for table in _CREATE.finditer(text):
+        columns = (text[start:end].split()[:1] for start, end in _items(text, table.end())[0])
+        declared[_unquoted(table[1])] = [_unquoted("".join(name)) for name in columns]
+    return declared
 
 
 def _unquoted(name: str) -> str:

@@ -11,9 +11,9 @@ from codeeraser.scan.detectors.extents import (
     element_value,
     quoted_value,
 )
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect, FileType
-from codeeraser.scan.lines import line_start
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect, FileType
+from codeeraser.scan.text.lines import line_start
 
 # A quote may be escaped, as in a notebook or any other code inside a string.
 _Q = r"""(?:\\{0,3}["'`]|&quot;)"""
@@ -109,16 +109,15 @@ def value_after(text: str, start: int, end: int, file: FileType) -> Value | None
     if form == "element":
         in_markup = _HTML_ATTRIBUTE.search(text, max(0, start - 80), start)
         return None if in_markup else element_value(text, at)
-    if form == "call":
-        return quoted_value(text, at) if _TAKES_THE_VALUE.search(text[start:end]) else None
+    if form in ("call", "typing"):
+        is_tied = form == "typing" or _TAKES_THE_VALUE.search(text[start:end])
+        return quoted_value(text, at) if is_tied else None
     if form == "argument":
         before = text[max(0, start - 40) : start]
         # Gradle hands a string to Java with its quotes.
         at += text.startswith(('"\\"', "'\""), at)
         value = quoted_value(text, at) if _BEFORE_ARGUMENT.search(before) else None
         return value and value._replace(certain=bool(re.search("(?i)env|define", before[-24:])))
-    if form == "typing":
-        return quoted_value(text, at)
     if form == "beside":
         is_tied = _BEFORE_BESIDE.search(text, max(0, start - 20), start)
         value = quoted_value(text, at) if is_tied else None
@@ -184,11 +183,8 @@ def _after_space(text: str, start: int, end: int, at: int, file: FileType) -> Va
         return value and value._replace(certain=False)
     # Java's properties and many .conf files need no sign.
     indent = text[line_start(text, start, start - 80) : start]
-    is_setting = (
-        file.dialect is Dialect.CONFIG
-        and (not indent or (indent.isspace() and not file.grammar))
-        and _LAST_WORD.match(text, at)
-    )
+    starts_line = not indent or (indent.isspace() and not file.grammar)
+    is_setting = file.dialect is Dialect.CONFIG and starts_line and _LAST_WORD.match(text, at)
     if is_setting or _takes_word(text, start, end):
         return bare_value(text, start, at, file, paired=False)
     return None
@@ -197,22 +193,13 @@ def _after_space(text: str, start: int, end: int, at: int, file: FileType) -> Va
 def _takes_quote(text: str, start: int, end: int) -> bool:
     """As `_takes_word`, and also a C macro, SQL, or a line of a Gradle or Ruby DSL."""
     before = text[line_start(text, start, start - 80) : start]
-    return (
-        bool(_BEFORE_QUOTE.search(before))
-        or text[start:end].isupper()
-        or _takes_word(text, start, end)
-    )
+    is_macro = text[start:end].isupper()
+    return bool(is_macro or _BEFORE_QUOTE.search(before)) or _takes_word(text, start, end)
 
 
 def _takes_word(text: str, start: int, end: int) -> bool:
     """Whether a space is enough after this name: an option, a Dockerfile's ENV, a directive."""
-    before = text[max(0, start - 80) : start]
-    return (
-        before.endswith(_BEFORE_WORD)
-        or (before.endswith(":") and "config set //" in before)
-        or text[start:end] in _DIRECTIVES
-        or (
-            text[start:end] == "password"
-            and bool(re.search(r"\b(?:login|machine)\s+\S+\s+$", before))
-        )
-    )
+    before, name = text[max(0, start - 80) : start], text[start:end]
+    in_npmrc = before.endswith(":") and "config set //" in before
+    in_netrc = name == "password" and re.search(r"\b(?:login|machine)\s+\S+\s+$", before)
+    return bool(in_npmrc or in_netrc) or before.endswith(_BEFORE_WORD) or name in _DIRECTIVES

@@ -1,6 +1,7 @@
 """Telling a secret from a placeholder, a reference, a name or a sentence by its looks."""
 
 import re
+from functools import lru_cache
 
 from codeeraser.scan.detectors.names import Kind, kind_of, means_password, word_set, words_of
 from codeeraser.scan.detectors.randomness import (
@@ -10,7 +11,7 @@ from codeeraser.scan.detectors.randomness import (
     is_key_material,
     looks_random,
 )
-from codeeraser.scan.expressions import expression
+from codeeraser.scan.text.expressions import expression
 
 SHORTEST = 6
 # A longer value is judged by this many characters.
@@ -23,6 +24,7 @@ _TEMPLATE = expression(
     |\#\{[\w@][^{}]{0,200}\}|\$\([a-zA-Z_][\w./-]*[\ )]|%\(\w+\)[sd]|\\\([\w.]+\)
     |\$[A-Z]+_[A-Z_]+|\$env:|&lt;\w+&gt;|[a-z][.-]\$S?\d(?:$|[.x])
     |(?:^|[\ :/=_.-])(?:\{[\w.\[\]'"()!:]*\}|%[sdvr]|<[A-Za-z_\ .-]+>)(?:$|[\ :/=_.@\\-])
+    |^(?:%[\d.]{0,4}[sdxXu][:-]?){2,}$
     |^(?:\$\{|\{\{|\$\(|`|@\{|\$\[)
     |^(?:\$+(?:[A-Z_][A-Z0-9_]*|[a-z_.]+\d?|[a-z]+(?:[A-Z][a-z]+)+|(?:[A-Z][a-z]+)+)|%\w+%|@[\w.]+@
         |__\w+__|<[\w\ .:/|'-]+>|\[+[A-Za-z_\ .-]+\]+|\(+[A-Za-z_\ ./-]+\)+|[:@\#][a-z_]+)$""",
@@ -31,7 +33,7 @@ _TEMPLATE = expression(
 _REFERENCE = expression(
     r"""[a-z][a-z0-9+.-]*://|(?:arn|urn|vault|env|file|ssm|kms|secretsmanager|classpath|ref\+\w+):
     |(?:workspace|npm|link|github):|/etc/
-    |ENC[(\[]|\{cipher\}|\$ANSIBLE_VAULT|projects/[\w-]+/|@Microsoft\.KeyVault|encrypted:
+    |ENC[(\[]|EJ\[1:|id=\w|\{cipher\}|\$ANSIBLE_VAULT|projects/[\w-]+/|@Microsoft\.KeyVault|encrypted:
     |(?:process\.env|os\.environ|var|local|data|module|secrets|self|this|config|settings)\.\w
     |(?:~|\.\.?|\$\w+)[/\\]|/(?:home|usr|var|opt|run|tmp)/|\(?\[[^\]]+\]\(|[?&][a-z_]+=$
     |//[.a-z]|--[a-z]+(?:-[a-z]+)*=?$|[A-Za-z]:\\|/(?:[a-z_.][\w.-]*/)+[\w.-]*$|/[a-z_-]+$
@@ -44,14 +46,16 @@ _REFERENCE = expression(
 # Digests, and keys that are meant to be published.
 _PUBLIC = expression(
     r"""\$(?:2[abxy]?|[156y]|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|pbkdf2[_:]|\{S?SHA\d*\}
-    |(?i:sha-?\d{1,3}|md5|h1|blake\w+)[-:=]|ssh-(?:rsa|dss|ed25519)\b|ecdsa-sha2|-----BEGIN
+    |(?i:sha-?\d{1,3}|md5|h1|blake\w+|openpgp4fpr)[-:=]|ssh-(?:rsa|dss|ed25519)\b|ecdsa-sha2|-----BEGIN
     |AAAA[BCE][23][NV][zj]|MI[IG]..?.?[AM].{0,3}(?:NBgkq|CSqGS)|MFkwEwYH|MCowBQYD|LS0tLS1CRUdJTi
-    |pk_(?:live|test)_|age1[a-z0-9]{58}$|0x[0-9a-fA-F]{40}$|6L[\w-]{6}AAAAA""",
+    |pk_(?:live|test)_|age1[a-z0-9]{58}$|0x[0-9a-fA-F]{40}$|6L[\w-]{6}AAAAA
+    |(?:m|node|disco)key:|Eby8vdM02xNOcqFlqUwJ""",
     re.VERBOSE,
 )
 _FILLER_WORDS = expression(
     r"(?i)example|placeholder|deadbeef|cafebabe|"
     r"(?<!ex)(?:change|replace)(?:me|this|with|it\b|[_ -](?:me|this|with|it)(?![a-z]))|redacted"
+    r"|\*masked"
     r"|(?<![a-z])(?:your[_ -]|(?:dummy|fake|sample|todo|fixme|insert)(?:$|[_ -])"
     r"|not[_ -]?a?[_ -]?real)"
     r"|^(?:dummy|your(?:pass|api|secret|token|key))|[_ -]here$|x{6}"
@@ -64,7 +68,8 @@ _STOCK_WORDS = word_set(
     "credential credentials my the a some test testing mock foo bar baz foobar abc xyz invalid "
     "wrong bad new old user username value string text hidden masked required optional none null "
     "nil undefined true false yes no default empty unset unknown disabled enabled boolean number "
-    "disable enable auto private public not needed used set "
+    "disable enable auto private public not needed used set confirm confirmation current "
+    "function symbol "
     "integer object include omit same origin access refresh bearer basic client always never "
     "prompt random generate generated encrypted inherit write read latest compat"
 )
@@ -82,10 +87,11 @@ _STRONG_PASSWORD = expression(
 _SYMBOL = expression(r"[!@#$%^&*+?~=]")
 
 
-# Bits of code: a keyword argument, a special token, a CSS rule, a regular expression, and
+# Bits of code: keyword arguments, a special token, a CSS rule, a regular expression, and
 # an SQL condition with a parameter.
 _CODE = expression(
     r"""[A-Za-z_][a-z_]{2,}\w*==?(?:[A-Za-z][a-z_.]*|\d{1,3}|["'].*)$|[a-z_]+=$|<\|?[a-z/_].*>$
+    |[a-z_]{3,}=[a-z\d]{1,8}(?:\{\w*\}?$|[:,][a-z_]{3,}=)
     |[a-z_][a-z\d_.]{1,40}(?:[<>!]?=|<>?|>)(?:\?\d?|%s|\$\d|[:@][a-z_]+)$
     |[a-z-]+\d?(?:\([^()]*\))?\{[a-z-]+:
     |.*(?:\(\?[:=]\S+\)|\[\^?\\[wWsSd]|\\[wsd][*+{]\S*[\\)$]|[aA0]-[zZ9f]\S*\])""",
@@ -102,11 +108,13 @@ _ABOUT_A_FIELD = expression(
     |(?:required|nullable|sometimes|string|bail)\|[a-z_]+""",
     re.VERBOSE,
 )
+_QUALIFIED_NAME = expression(r"(?:[a-z_]{2,}\d?\.){2,}[A-Z]\w*[a-z]{3}")
 _NO_TOKEN = expression(r"[{}^\[\]<>]")
 _ESCAPED_CHARACTER = expression(r"\\{1,2}u([0-9a-fA-F]{4})")
 _ESCAPED_BYTE = expression(r"\\{1,2}x([0-9a-fA-F]{2})|\\?(.)")
 
 
+@lru_cache(maxsize=4096)
 def is_secret(value: str, kind: Kind, name: str = "") -> bool:
     """Whether `value`, given to a name of that kind, is likely a real secret."""
     if kind is Kind.NONE or len(value) < (16, 8, SHORTEST)[kind - 1]:
@@ -131,8 +139,6 @@ def is_secret(value: str, kind: Kind, name: str = "") -> bool:
 
 def unescaped(value: str) -> str:
     """The digits of JSON's escapes must not make a translated word look like a password."""
-    if "\\u" not in value:
-        return value
     return _ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), value)
 
 
@@ -146,12 +152,14 @@ def is_stand_in(value: str) -> bool:
     if is_placeholder(value) or is_counting(value) or _CODE.match(value[:200]):
         return True
     # `test-token-1` and `password123`, but not `Secret#2291`.
-    stock = re.fullmatch(r"([A-Za-z_.:-]+?)[_-]?(?:\d|123\d*)?", value)
+    stock = re.fullmatch(r"\d?([A-Za-z_.:-]+?)[_-]?(?:\d|123\d*)?", value)
     return bool(stock and _STOCK_RUN.fullmatch("".join(words_of(stock[1]))[:40]))
 
 
 def is_another_name(value: str) -> bool:
     """`newPassword2` and `auth_token_v2` are variables more often than values."""
+    if _QUALIFIED_NAME.fullmatch(value):
+        return True
     if not value.isidentifier() or re.search(r"\d\d", value):
         return False
     return any(kind_of(word) for word in words_of(value) if len(word) > 3)
@@ -212,10 +220,5 @@ def _is_passphrase(value: str) -> bool:
 def is_counting(value: str) -> bool:
     """Mostly runs such as `abcd` and `1234`."""
     text = value[:128].lower()
-    covered = {
-        index + step
-        for index in range(len(text) - 2)
-        if text[index : index + 3] in _ALPHABETS
-        for step in range(3)
-    }
-    return len(covered) >= 0.8 * len(text)
+    runs = (at for at in range(len(text) - 2) if text[at : at + 3] in _ALPHABETS)
+    return len({at + step for at in runs for step in range(3)}) >= 0.8 * len(text)

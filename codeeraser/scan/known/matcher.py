@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from enum import IntEnum
+from os.path import commonprefix
 from typing import NamedTuple
 
 import hyperscan
@@ -11,11 +12,10 @@ from ahocorasick_rs import AhoCorasick
 
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.detectors.randomness import looks_random
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.known.forms import forms_of
-from codeeraser.scan.known.readings import readings
-from codeeraser.scan.known.weak import is_weak, stands_as_credential
-from codeeraser.scan.spans import Span
+from codeeraser.scan.known.readings import forms_of, readings
+from codeeraser.scan.known.weak import WIDE, is_common, is_namesake, is_words
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.spans import Span
 
 # A shorter value is a copy only where it stands as a word of its own, and has no near copies.
 _SHORTEST_SUBSTRING = 8
@@ -25,6 +25,8 @@ _SHORTEST_WORDS, _SHORTEST_WORDS_AND_NUMBER = 16, 12
 _PIECE, _LONGEST_PIECE = 12, 64
 # A part that more values share is their format's, and tells of none.
 _MOST_SHARING = 8
+# How the ends of a near copy may lie from where the value's own would, the longest first.
+_NEAR_ENDS = (-1, 0), (0, 1), (0, 0), (1, 0), (0, -1)
 # Compiling more would take longer than it saves.
 _BEGINNING, _MOST_BEGINNINGS = 16, 50_000
 
@@ -32,9 +34,11 @@ _BEGINNING, _MOST_BEGINNINGS = 16, 50_000
 _NO_NEAR_COPIES = expression(r"[^A-Za-z]*|[\w.+-]+@[\w-]+\.[\w.-]+|.*\s.*|[\da-f]*:[\da-f]*:.*")
 # Code holds near copies of these by chance, unless they are as long as the two limits above.
 _WORDS = expression(r"(?:(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+)[-_.]?)++(\d*)\W*")
+_AFTER_A_POINT = expression(r"(?<=\d\.)")
 _TOKEN = expression(r"[A-Za-z0-9+/_-]*")
 # The letter of `\n`, and of the option in `mysql -pvalue`, is no part of the word after it.
-_JOINED = expression(r"(?<=[^\W_])(?<!\\[nrt])(?<!\s-p)")
+_JOINED = expression(rf"(?<=[^\W_{WIDE}])(?<!\\[nrt])(?<!\s-p)")
+_GOES_ON = expression(rf"[^\W_{WIDE}]")
 
 # From a value, the stretches of it that give it away by themselves.
 Parts = Callable[[str], Iterable[Span]]
@@ -68,11 +72,7 @@ class Matcher:
     """One thread may add to it while others search it."""
 
     def __init__(
-        self,
-        values: Iterable[SecretText] = (),
-        *,
-        parts: Parts = lambda _value: (),
-        bulk: bool = False,
+        self, values: Iterable[SecretText] = (), *, parts: Parts = lambda _: (), bulk: bool = False
     ) -> None:
         """For text in `bulk`, a ten times quicker search for beginnings rules most of it out."""
         self._parts, self._bulk = parts, bulk
@@ -104,7 +104,7 @@ class Matcher:
         return self._found(text, lambda _plain, _copy: True)
 
     def _cuts(self, form: str) -> Iterator[tuple[int, int, Extent]]:
-        if _has_near_copies(form):
+        if has_near_copies(form):
             # One mistake leaves one of two pieces whole. Tokens share their starts, not their ends.
             size, end = min(_PIECE, len(form) // 2), len(form)
             yield end - 2 * size, end - size, Extent.NEAR
@@ -167,16 +167,18 @@ class _Search:
 
 def gives_away(text: str, start: int, end: int) -> bool:
     """Whether a value that stands there whole is more than a word or the digits of a number."""
-    if is_weak(value := text[start:end]):
-        return stands_as_credential(text, start, end)
+    value, is_fraction = text[start:end], _AFTER_A_POINT.match(text, start)
     beside = text[start - 1 : start] + text[end : end + 1]
-    return value.lower() != value.upper() or not re.search(r"\d", beside)
+    is_in_a_number = value.lower() == value.upper() and (is_fraction or re.search(r"\d", beside))
+    return not (is_in_a_number or is_namesake(text, start, end))
 
 
-def _has_near_copies(form: str) -> bool:
-    if len(form) < _SHORTEST_SUBSTRING or _NO_NEAR_COPIES.fullmatch(form) or is_weak(form):
+def has_near_copies(form: str) -> bool:
+    if len(form) < _SHORTEST_SUBSTRING or _NO_NEAR_COPIES.fullmatch(form) or is_common(form):
         return False
     if not (words := _WORDS.fullmatch(form)) or looks_random(form):
+        return True
+    if form.isalnum() and not is_words(form):
         return True
     return len(form) >= (_SHORTEST_WORDS_AND_NUMBER if len(words[1]) > 1 else _SHORTEST_WORDS)
 
@@ -185,7 +187,9 @@ def _compared(text: str, piece: _Piece, origin: int, at: int) -> Copy | None:
     form = piece.form.reveal()
     if origin >= 0 and text.startswith(form, origin):
         span = origin, origin + len(form)
-        counts = len(form) >= _SHORTEST_SUBSTRING or _stands_apart(text, *span)
+        is_ungrouped = form.isdigit() and piece.form != piece.value
+        is_long = len(form) >= _SHORTEST_SUBSTRING and not is_ungrouped
+        counts = is_long or _stands_apart(text, *span)
         return Copy(*span, piece.value, Extent.WHOLE) if counts else None
     if piece.least is Extent.PART:
         return Copy(*_extended(text, form, origin, at), piece.value, Extent.PART)
@@ -199,18 +203,8 @@ def _near_copy(text: str, form: str, origin: int) -> Span | None:
     window = text[max(0, origin - 1) : end + 1]
     if form[:half] not in window and form[-half:] not in window:
         return None
-    spans = (
-        (origin - 1, end),
-        (origin, end + 1),
-        (origin, end),
-        (origin + 1, end),
-        (origin, end - 1),
-    )
-    fitting = [
-        (start, stop)
-        for start, stop in spans
-        if start >= 0 and stop <= len(text) and _is_one_off(text, start, stop, form)
-    ]
+    spans = ((origin + early, end + late) for early, late in _NEAR_ENDS)
+    fitting = [s for s in spans if s[0] >= 0 and s[1] <= len(text) and _is_one_off(text, *s, form)]
     apart = [span for span in fitting if _stands_apart(text, *span)]
     return next(iter(apart or (fitting if len(form) >= _SHORTEST_NEAR_SUBSTRING else [])), None)
 
@@ -219,14 +213,13 @@ def _is_one_off(text: str, start: int, end: int, form: str) -> bool:
     written = text[start:end]
     same = _agreement(written, form)
     rest = written[same + (len(written) >= len(form)) :]
-    if rest != form[same + (len(form) >= len(written)) :] or "\n" in written or is_weak(written):
+    if rest != form[same + (len(form) >= len(written)) :] or "\n" in written:
+        return False
+    if is_namesake(text, start, end):
         return False
     # A quote or an escape beside the copy belongs to the text around it.
-    begins = (
-        written[0] == form[0]
-        or written[0] == form[1]
-        or (written[0].isalnum() and text[start - 1 : start] != "\\")
-    )
+    is_letter = written[0].isalnum() and text[start - 1 : start] != "\\"
+    begins = written[0] in form[:2] or is_letter
     return begins and (written[-1] in form[-2:] or written[-1].isalnum())
 
 
@@ -245,9 +238,8 @@ def _extended(text: str, form: str, origin: int, at: int) -> Span:
 
 def _agreement(one: str, other: str) -> int:
     """How many characters they begin with alike."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+    return len(commonprefix([one, other]))  # noqa: RUF071 (they are no paths)
 
 
 def _stands_apart(text: str, start: int, end: int) -> bool:
-    return not (_JOINED.match(text, start) or text[end : end + 1].isalnum())
+    return not (_JOINED.match(text, start) or _GOES_ON.match(text, end))

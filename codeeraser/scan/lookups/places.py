@@ -1,14 +1,12 @@
-"""Whether a lookup can stand where a literal does."""
+"""How each language reads an environment variable, and whether that can stand for a literal."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
-from codeeraser.scan.lookups.idioms import Idiom
-from codeeraser.scan.spans import Span
+from tree_sitter import Node, Tree
 
-if TYPE_CHECKING:
-    from tree_sitter import Node, Tree
+from codeeraser.scan.text.spans import Span
 
 _SCOPES = "block", "statement_block", "compound_statement", "function_body", "body_statement"
 _MEMBER_ACCESS = "attribute", "member_expression", "selector_expression", "qualified_type"
@@ -17,7 +15,141 @@ _BEFORE_A_VALUE = "=", ":=", "(", ",", ":", "[", "{", "=>", "return"
 _AFTER_A_VALUE = ",", ";", ")", "]", "}"
 
 
-def literal_at(tree: "Tree", text: str, span: Span, idiom: Idiom) -> "Node | None":
+@dataclass(frozen=True)
+class Idiom:
+    # With NAME for the variable.
+    lookup: str
+    # The types of the nodes that are string literals.
+    strings: tuple[str, ...]
+    # What joins two strings; None where only a whole literal is replaced.
+    joiner: str | None = " + "
+    # Nodes in which a literal has to stay one, up to the next function or block.
+    barred: tuple[str, ...] = ()
+    # By the type of a declaration, what its `const` becomes.
+    constants: Mapping[str, str] = field(default_factory=dict)
+    # The compiler takes a name that is given a literal for a constant.
+    folds: bool = False
+    # By the type of a declaration, the declared types that a lookup has.
+    typed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # The name that the lookup starts with, where a file may well use it for something else.
+    module: str = ""
+    # Patterns for what stands before and after a variable's fallback. " is either quote.
+    fallbacks: tuple[tuple[str, str], ...] = ()
+    # The lookup refers to a temporary value.
+    borrows: bool = False
+
+
+def _argument(callee: str) -> tuple[str, str]:
+    return rf'{callee}\(\s*"NAME",\s*', r",?\s*\)"
+
+
+def _operand(read: str, operator: str) -> tuple[str, str]:
+    return rf"{read}\s*{operator}\s*", ""
+
+
+_PYTHON_READ = r"os\.(?:getenv|environ\.get)"
+_SCRIPT_READS = r"process\.env\.NAME", r'process\.env\["NAME"\]'
+_SCRIPT_STRINGS = "string", "template_string"
+_SCRIPT_BARRED = (
+    *("jsx_attribute", "literal_type", "enum_body", "template_substitution"),
+    "ambient_declaration",
+)
+_JAVASCRIPT = Idiom(
+    "process.env.NAME",
+    _SCRIPT_STRINGS,
+    barred=_SCRIPT_BARRED,
+    module="process",
+    fallbacks=tuple(_operand(read, r"(?:\|\||\?\?)") for read in _SCRIPT_READS),
+)
+_TYPESCRIPT = replace(_JAVASCRIPT, lookup="process.env.NAME!")
+
+IDIOMS = {
+    "python": Idiom(
+        'os.environ["NAME"]',
+        ("string",),
+        barred=("concatenated_string", "case_pattern", "interpolation", "type"),
+        module="os",
+        fallbacks=(
+            _argument(_PYTHON_READ),
+            _operand(rf'{_PYTHON_READ}\("NAME"(?:,\s*(?:None|""))?\)', "or"),
+        ),
+    ),
+    "javascript": _JAVASCRIPT,
+    "typescript": _TYPESCRIPT,
+    "tsx": _TYPESCRIPT,
+    "go": Idiom(
+        'os.Getenv("NAME")',
+        ("interpreted_string_literal", "raw_string_literal"),
+        constants={"const_declaration": "var "},
+        folds=True,
+        typed={"const_spec": ("string",), "var_spec": ("string", "any", "interface{}")},
+        module="os",
+    ),
+    "java": Idiom(
+        'System.getenv("NAME")',
+        ("string_literal",),
+        barred=("annotation", "switch_label", "annotation_type_element_declaration"),
+        folds=True,
+    ),
+    "kotlin": Idiom(
+        'System.getenv("NAME")',
+        ("string_literal",),
+        barred=("annotation", "annotated_expression", "file_annotation"),
+        constants={"property_declaration": ""},
+        fallbacks=(_operand(r'System\.getenv\("NAME"\)', r"\?:"),),
+        folds=True,
+    ),
+    "c_sharp": Idiom(
+        'System.Environment.GetEnvironmentVariable("NAME")',
+        ("string_literal", "verbatim_string_literal"),
+        barred=("attribute", "parameter", "constant_pattern"),
+        constants={"field_declaration": "static readonly ", "local_declaration_statement": ""},
+        fallbacks=(
+            _operand(r'(?:System\.)?Environment\.GetEnvironmentVariable\("NAME"\)', r"\?\?"),
+        ),
+        folds=True,
+    ),
+    "ruby": Idiom(
+        'ENV.fetch("NAME")',
+        ("string",),
+        barred=("chained_string", "in_clause"),
+        fallbacks=(_argument(r"ENV\.fetch"), _operand(r'ENV\["NAME"\]', r"\|\|")),
+    ),
+    "php": Idiom(
+        "getenv('NAME')",
+        ("string", "encapsed_string"),
+        " . ",
+        barred=(
+            "attribute",
+            "const_declaration",
+            "formal_parameters",
+            "function_static_declaration",
+            "property_declaration",
+            "enum_case",
+        ),
+        fallbacks=(_operand(r'getenv\("NAME"\)', r"\?:"), _operand(r'\$_ENV\["NAME"\]', r"\?\?")),
+    ),
+    "rust": Idiom(
+        '&std::env::var("NAME").expect("NAME is not set")',
+        ("string_literal",),
+        None,
+        barred=(
+            "const_item",
+            "static_item",
+            "match_arm",
+            "token_tree",
+            "attribute",
+            "field_expression",
+            "field_initializer",
+        ),
+        typed={"let_declaration": ("&str",)},
+        borrows=True,
+    ),
+    "bash": Idiom('"${NAME:?}"', ("string", "raw_string", "word"), ""),
+}
+
+
+def literal_at(tree: Tree, text: str, span: Span, idiom: Idiom) -> Node | None:
     """The string that holds the value, if a lookup could stand in its place."""
     node = tree.root_node.descendant_for_byte_range(*span)
     around = [node, *ancestors(node)][:3] if node else []
@@ -45,18 +177,18 @@ def literal_at(tree: "Tree", text: str, span: Span, idiom: Idiom) -> "Node | Non
     return literal
 
 
-def ancestors(node: "Node") -> Iterator["Node"]:
+def ancestors(node: Node) -> Iterator[Node]:
     """Up to the next function or block."""
     while node.parent and node.parent.type not in _SCOPES:
         node = node.parent
         yield node
 
 
-def written(text: str, node: "Node") -> str:
+def written(text: str, node: Node) -> str:
     return text[node.start_byte : node.end_byte]
 
 
-def is_operand(literal: "Node") -> bool:
+def is_operand(literal: Node) -> bool:
     """Whether a sum in its place needs parentheses: beside an operator or a method call."""
     node = literal
     while node.parent and node.parent.byte_range == node.byte_range:
@@ -69,7 +201,7 @@ def is_operand(literal: "Node") -> bool:
     )
 
 
-def is_shadowed(tree: "Tree", text: str, name: str, use: int) -> bool:
+def is_shadowed(tree: Tree, text: str, name: str, use: int) -> bool:
     """Whether the file gives another meaning to `name`, which the lookup at `use` starts with."""
     for node in _mentions(tree, text, name):
         outer = next(n for n in (*ancestors(node), node) if n.type != "dotted_name")
@@ -85,9 +217,7 @@ def is_shadowed(tree: "Tree", text: str, name: str, use: int) -> bool:
     return False
 
 
-def is_needed_as_constant(
-    tree: "Tree", text: str, name: str, literal: "Node", idiom: Idiom
-) -> bool:
+def is_needed_as_constant(tree: Tree, text: str, name: str, literal: Node, idiom: Idiom) -> bool:
     """Whether the file uses `name`, which is given `literal`, where only a constant will do."""
     own = set(ancestors(literal))
     return any(
@@ -99,22 +229,20 @@ def is_needed_as_constant(
     )
 
 
-def const_keyword(
-    text: str, declaration: "Node", inside: "Node", idiom: Idiom
-) -> re.Match[str] | None:
+def const_keyword(text: str, declaration: Node, inside: Node, idiom: Idiom) -> re.Match[str] | None:
     if declaration.type not in idiom.constants:
         return None
     return re.compile(r"\bconst\b\s*").search(text, declaration.start_byte, inside.start_byte)
 
 
-def _mentions(tree: "Tree", text: str, name: str) -> Iterator["Node"]:
+def _mentions(tree: Tree, text: str, name: str) -> Iterator[Node]:
     for match in re.finditer(rf"\b{re.escape(name)}\b", text) if name else ():
         node = tree.root_node.descendant_for_byte_range(*match.span())
         if node and node.type in _NAMES:
             yield node
 
 
-def _keeps_a_borrow_alive(text: str, parent: "Node") -> bool:
+def _keeps_a_borrow_alive(text: str, parent: Node) -> bool:
     """A `let` does, and a function's argument needs no more. `Some(…)` would outlive it."""
     if parent.type == "arguments" and parent.prev_sibling:
         return not re.search(r"\b[A-Z]\w*$", written(text, parent.prev_sibling))

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from codeeraser.scan.detectors.extents import Value
 from codeeraser.scan.detectors.source import Match, Source
 from codeeraser.scan.detectors.ties import value_after
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect
-from codeeraser.scan.lines import lines_holding
 from codeeraser.scan.personal.labelled import kinds_named, value_at
 from codeeraser.scan.personal.people import NAME, is_name
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect
+from codeeraser.scan.text.lines import lines_holding
 
 _NAMES = (
     "(?:first|last|given|family|middle|maiden|sur|fore|f|l)[ _-]?name|vorname|nachname|pr.nom"
@@ -37,7 +37,7 @@ _RECORD = 200
 
 def find_names(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     text, file = source.text, source.type
-    for line in () if file.translation or file.lock_file else lines_holding(text, hits):
+    for line in () if file.translation else lines_holding(text, hits):
         fields = {field.start(): field for field in _FIELD.finditer(text, *line)}
         for field in map(fields.__getitem__, source.rationed(list(fields))):
             value = value_after(text, *field.span(), file)

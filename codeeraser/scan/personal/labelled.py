@@ -9,10 +9,16 @@ from typing import NamedTuple
 
 from codeeraser.scan.detectors.names import word_set, words_of
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.personal.numbers import END, START, is_made_up, longest_valid
-from codeeraser.scan.personal.validity import id_schemes, is_card
-from codeeraser.scan.spans import merged
+from codeeraser.scan.personal.numbers import (
+    END,
+    START,
+    id_schemes,
+    is_card,
+    is_made_up,
+    longest_valid,
+)
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.spans import merged
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _YEAR, _DAY = r"(?:19|20)\d\d", r"[0-3]?\d"
@@ -130,7 +136,8 @@ _ABOUT = word_set(
 _NEXT_IN_LIST = expression(r"""["']?(?:,| or| and) ["']?""")
 _VALUES = [expression(f"{START}(?P<value>{kind.value})(?<![.,-])") for kind in KINDS]
 _AFTER_LABEL = [expression(f"{_BETWEEN.pattern}{value.pattern}") for value in _VALUES]
-_END = expression(rf"{END}|T\d\d:")
+# pandas writes a column of numbers with `.0` if one of them is missing.
+_END = expression(rf"(?:\.0)?{END}|T\d\d:")
 
 
 def find_labelled(source: Source, hits: Sequence[int]) -> Iterator[Match]:
@@ -138,7 +145,7 @@ def find_labelled(source: Source, hits: Sequence[int]) -> Iterator[Match]:
     # A hit is the character after a label, or the digit that follows one in another script.
     near = merged((hit - (200 if text[hit : hit + 1].isdigit() else 24), hit + 24) for hit in hits)
     starts = [found.start() for span in near for found in _LABEL.finditer(text, *span)]
-    for at in () if source.type.lock_file else source.rationed(starts):
+    for at in source.rationed(starts):
         yield from _after_label(text, at)
 
 
@@ -175,7 +182,8 @@ def _is_about(words: str) -> bool:
 
 
 def _judged(found: re.Match[str], kind: Kind) -> Match | None:
-    start, value = found.start("value"), longest_valid(found["value"], kind.is_valid)
+    written = re.sub(r"^(\d+)\.0$", r"\1", found["value"])
+    start, value = found.start("value"), longest_valid(written, kind.is_valid)
     if not value or not _END.match(found.string, start + len(value)):
         return None
     if kind.rule not in ("birth-date", "street-address") and is_made_up(value):

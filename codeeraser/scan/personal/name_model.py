@@ -9,11 +9,11 @@ from typing import Any
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.extras import require
 from codeeraser.scan.detectors.source import Match, Source
-from codeeraser.scan.expressions import expression
-from codeeraser.scan.filetypes import Dialect
 from codeeraser.scan.personal.people import is_name
-from codeeraser.scan.spans import Span
 from codeeraser.scan.syntax.literals import Place, place_of
+from codeeraser.scan.text.expressions import expression
+from codeeraser.scan.text.filetypes import Dialect
+from codeeraser.scan.text.spans import Span
 
 _PEOPLE = {"PER", "PERSON"}
 _LEAST_SCORE = 0.8

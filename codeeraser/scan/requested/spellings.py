@@ -5,11 +5,22 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import date
+from functools import cache
 
-import re2
+from codeeraser.scan.text.encoded import ESCAPE, unescaped
+from codeeraser.scan.text.expressions import linear
+from codeeraser.scan.text.spans import Mapped, Span
 
-from codeeraser.scan.requested.folding import folded
-from codeeraser.scan.spans import Span
+_ACCENTS = "\u0300-\u036f"
+# What is folded as one. A letter keeps the accents that follow it.
+_UNITS = re.compile(rf"{ESCAPE.pattern}|[A-Za-z][{_ACCENTS}]++|[^\x00-\x7f]")
+_UNSEEN = re.compile(f"[{_ACCENTS}\u00ad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
+# Unicode does not take these apart.
+_PLAIN = str.maketrans(
+    dict(zip("\xf8\u0142\u0111\u0131\u2018\u2019", "oldi''", strict=True))
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | {"\xe6": "ae", "\u0153": "oe"}
+)
 
 # Of the scripts that put spaces between words.
 _LETTER = "a-z\u0370-\u052f"
@@ -28,17 +39,25 @@ _MOST_WORDS_IN_A_NAME = 4
 _FEWEST_DIGITS = 6
 
 
+def folded(text: str) -> str:
+    if (text := unescaped(text)).isascii():
+        return text.lower()
+    return _UNSEEN.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
+
+
+def folded_with_places(text: str) -> Mapped:
+    """Far slower. Its text has yet to be put in lower case, which moves no offset."""
+    return Mapped().add_unescaped(text, (0, len(text)), _UNITS, cache(folded))
+
+
 class Spellings:
     def __init__(self, kind: str, pattern: str, apart_from: str) -> None:
         """`kind` says nothing of the value. A match is no part of a longer run of `apart_from`."""
         self.kind, own = kind, f"[{apart_from}]"
         before = rf"(?:(?<!{own})|{_AFTER_ESCAPE}|(?!{own}))"
         self._exact = re.compile(rf"{before}(?:{pattern})(?:(?!{own})|(?<!{own}))")
-        options = re2.Options()
-        options.log_errors = False  # it would quote the pattern
         # RE2 cannot look around, but passes over a text without the value far faster.
-        quick = pattern.replace(_OPENS_A_GROUP, r"\(")
-        self._quick = re2.compile(quick.encode(errors="ignore"), options)
+        self._quick = linear(pattern.replace(_OPENS_A_GROUP, r"\(").encode(errors="ignore"))
 
     def find(self, text: str) -> list[Span]:
         """In folded text."""

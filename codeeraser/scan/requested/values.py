@@ -1,7 +1,7 @@
 """Reading a deletion request, and finding its values in a text. No error quotes one."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -9,12 +9,11 @@ from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.known.matcher import Extent, Matcher
 from codeeraser.scan.known.readings import readings
-from codeeraser.scan.lines import LineIndex
-from codeeraser.scan.records import REQUEST_RULE, Category, Document, Finding
-from codeeraser.scan.requested.folding import folded, folded_with_places
-from codeeraser.scan.requested.spellings import Spellings, spellings_of
-from codeeraser.scan.spans import Span, merged
-from codeeraser.scan.text import decode
+from codeeraser.scan.records import REQUEST_RULE, Category, Document
+from codeeraser.scan.requested.spellings import Spellings, folded, folded_with_places, spellings_of
+from codeeraser.scan.text.decoding import decode
+from codeeraser.scan.text.lines import LineIndex
+from codeeraser.scan.text.spans import Span, merged, overlapping
 
 MOST_VALUES, LONGEST_VALUE = 100, 200
 # In UTF-8, so that a name of two Chinese characters is long enough.
@@ -43,22 +42,14 @@ class Request:
         text = document.text.reveal()
         if not (spans := merged(self.spans(text))):
             return document
-        lines, scanned, findings = LineIndex(text), list(reversed(document.findings)), []
-        requested = list(reversed(spans))
-        for start, end in merged([*spans, *(finding.span for finding in scanned)]):
-            own, is_requested = list[Finding](), False
-            while scanned and scanned[-1].span[0] < end:
-                own.append(scanned.pop())
-            while requested and requested[-1][0] < end:
-                is_requested = bool(requested.pop())
-            if not is_requested:
-                findings += own
-                continue
-            is_credential = any(finding.category is Category.CREDENTIAL for finding in own)
-            category = Category.CREDENTIAL if is_credential else Category.PERSONAL
-            place = document.path, lines.position(start), lines.position(end), (start, end)
-            findings.append(Finding(*place, REQUEST_RULE, category, SecretText(text[start:end])))
-        return replace(document, findings=tuple(findings))
+        lines, scanned = LineIndex(text), document.findings
+        whole = [s for s in merged([*spans, *(f.span for f in scanned)]) if overlapping(spans, s)]
+        credentials = [f.span for f in scanned if f.category is Category.CREDENTIAL]
+        findings = [finding for finding in scanned if not overlapping(whole, finding.span)]
+        for span in whole:
+            category = Category.CREDENTIAL if overlapping(credentials, span) else Category.PERSONAL
+            findings.append(lines.finding(document.path, span, REQUEST_RULE, category))
+        return replace(document, findings=tuple(sorted(findings, key=lambda f: f.span)))
 
     def spans(self, text: str) -> Iterator[Span]:
         """The copies that any known value has, and the ways to write a name, a date or a number."""
@@ -79,10 +70,6 @@ class Request:
 def _matcher(values: tuple[SecretText, ...]) -> Matcher:
     """A request goes to the workers pickled, which a matcher cannot be."""
     return Matcher(values)
-
-
-def requests_in(rules: Sequence[Mapping[str, object]]) -> list[Request]:
-    return [own for table in rules if isinstance(own := table.get(REQUEST_RULE), Request)]
 
 
 def read_request(data: bytes) -> Request:

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from ipaddress import ip_address
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
@@ -17,7 +18,8 @@ import tenacity
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
-from codeeraser.core.urls import server_url
+from codeeraser.serve.listing import Listed, models_in
+from codeeraser.serve.urls import server_url
 
 KEY_VARIABLE = "CODEERASER_ENDPOINT_KEY"
 # Seconds before each new attempt.
@@ -28,74 +30,68 @@ _LARGEST_ANSWER = 1 << 22
 _BUSY = (408, 429, 502, 503, 504)
 _NEXT_STEPS = {
     400: "Check that it offers completions, with a context of at least 2,048 tokens.",
-    401: f"Set {KEY_VARIABLE} to a key that it accepts.",
-    403: f"Set {KEY_VARIABLE} to a key that it accepts.",
+    **dict.fromkeys((401, 403), f"Set {KEY_VARIABLE} to a key that it accepts."),
+    **dict.fromkeys(range(300, 400), "Redirects are not followed: give --endpoint the final URL."),
     404: "Check --served-model, and that --endpoint is the API's base, such as http://HOST/v1.",
 }
-
 
 T = TypeVar("T")
 R = TypeVar("R")
 Body = dict[str, Any]
 
 
-class Listed(msgspec.Struct, frozen=True):
-    """An entry in the server's list of models."""
-
-    id: str
-    # The model that an adapter is on.
-    parent: Any = None
-    owned_by: Any = None
-    max_model_len: Any = None
-
-    @property
-    def name(self) -> str:
-        """SGLang lists an adapter by a name to which it answers with the base model."""
-        return f"{self.parent}:{self.id}" if self.parent and self.owned_by == "sglang" else self.id
-
-
 class _TransientError(Exception):
     """A failure that may be gone at the next attempt."""
 
 
+@dataclass(frozen=True)
 class Server:
-    def __init__(self, url: str, http: httpx.Client, timeout: float, key: SecretText) -> None:
-        self.url = url
-        # Where a server's own API stands, beside the one that they share.
-        self.root = url.removesuffix("/v1")
-        self._http, self._timeout, self._key = http, timeout, key
+    url: str
+    http: httpx.Client
+    timeout: float
+    key: SecretText
 
-    def models(self) -> list[Listed]:
-        match self.ask(f"{self.url}/models"):
-            case {"data": entries} if listed := parsed(entries, list[Listed]):
-                key = self._key.reveal()
-                return [m for m in listed if len(key) < _SHORTEST_KEY or key not in repr(m)]
-        raise self.not_compatible("list of models")
+    @property
+    def root(self) -> str:
+        """Where a server's own API stands, beside the one that they share."""
+        return self.url.removesuffix("/v1")
 
-    def ask(self, url: str, body: Body | None = None, *, optional: bool = False) -> Any:
+    def models(self, patience: float = 0) -> list[Listed]:
+        """A server that is starting gets so many seconds more."""
+        if not (listed := models_in(self.ask(f"{self.url}/models", patience=patience))):
+            raise self.not_compatible("list of models")
+        key = self.key.reveal()
+        return [model for model in listed if len(key) < _SHORTEST_KEY or key not in repr(model)]
+
+    def ask(
+        self, url: str, body: Body | None = None, *, optional: bool = False, patience: float = 0
+    ) -> Any:
         """None if the answer is no JSON, or if the server turns an `optional` request down."""
+        attempts = tenacity.stop_after_attempt(len(RETRY_PAUSES) + 1)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_TransientError),
-            stop=tenacity.stop_after_attempt(len(RETRY_PAUSES) + 1),
+            stop=attempts & tenacity.stop_after_delay(patience),
             wait=tenacity.wait_chain(*map(tenacity.wait_fixed, RETRY_PAUSES)),
             reraise=True,
         )
         try:
             return retrying(self._ask_once, url, body, optional)
         except _TransientError as error:
-            raise CodeEraserError(
-                f"Gave up on {url} after {len(RETRY_PAUSES) + 1} attempts: {error}"
-            ) from None
+            made = retrying.statistics["attempt_number"]
+            raise CodeEraserError(f"Gave up on {url} after {made} attempts: {error}") from None
 
     def _ask_once(self, url: str, body: Body | None, optional: bool) -> Any:
-        deadline, data = time.monotonic() + self._timeout, bytearray()
-        too_slow = f"no answer in {self._timeout:g} s. Raise --timeout, or check the server."
+        deadline, data = time.monotonic() + self.timeout, bytearray()
+        too_slow = f"no answer in {self.timeout:g} s. Raise --timeout, or check the server."
         try:
-            method = "GET" if body is None else "POST"
-            with self._http.stream(method, url, json=body) as response:
-                if optional and response.status_code not in (200, *_BUSY):
+            with self.http.stream("GET" if body is None else "POST", url, json=body) as response:
+                if (status := response.status_code) in _BUSY or (status == 500 and not optional):
+                    raise _TransientError(f"it answers with HTTP {status}. See the server's log.")
+                if status != 200 and optional:
                     return None
-                self._require_success(url, response.status_code)
+                if status != 200:
+                    step = _NEXT_STEPS.get(status, "See the server's log.")
+                    raise CodeEraserError(f"{url} answers with HTTP {status}. {step}")
                 for chunk in response.iter_bytes():
                     data += chunk
                     if len(data) > _LARGEST_ANSWER:
@@ -114,15 +110,6 @@ class Server:
         except (ValueError, RecursionError):
             return None
 
-    def _require_success(self, url: str, status: int) -> None:
-        if status in (500, *_BUSY):
-            raise _TransientError(f"it answers with HTTP {status}. See the server's log.")
-        if status != 200:
-            step = _NEXT_STEPS.get(status, "See the server's log.")
-            if 300 <= status < 400:
-                step = "Redirects are not followed: give --endpoint the final address."
-            raise CodeEraserError(f"{url} answers with HTTP {status}. {step}")
-
     def not_compatible(self, wanted: str) -> CodeEraserError:
         return CodeEraserError(
             f"The answer of {self.url} holds no {wanted}. Give --endpoint the base of an "
@@ -133,7 +120,7 @@ class Server:
 @contextmanager
 def connect(address: str, timeout: float, *, private: bool = False) -> Iterator[Server]:
     """A `private` connection is to carry secrets."""
-    url, key = _base_url(address), os.environ.get(KEY_VARIABLE, "").strip()
+    url, key = base_url(address), os.environ.get(KEY_VARIABLE, "").strip()
     if private and not is_private(url):
         raise CodeEraserError(
             f"--send-secrets would send them unencrypted to {url}. Give --endpoint an https "
@@ -162,10 +149,9 @@ def is_private(address: str) -> bool:
 
 
 def parsed(answer: Any, shape: type[T]) -> T | None:
-    try:
+    with suppress(msgspec.ValidationError):
         return msgspec.convert(answer, shape)
-    except msgspec.ValidationError:
-        return None
+    return None
 
 
 def concurrently(work: Callable[[T], R], items: Sequence[T], most: int) -> Iterator[R]:
@@ -177,11 +163,7 @@ def concurrently(work: Callable[[T], R], items: Sequence[T], most: int) -> Itera
         yield from pool.imap(work, items)
 
 
-def _base_url(address: str) -> str:
-    url = server_url(
-        address,
-        "--endpoint",
-        example="http://127.0.0.1:8000/v1",
-        about_keys=f"Put an API key in {KEY_VARIABLE}.",
-    )
-    return str(url.copy_with(path=url.path.rstrip("/").removesuffix("/completions") or "/v1"))
+def base_url(address: str) -> str:
+    url = server_url(address, "--endpoint", f"Put an API key in {KEY_VARIABLE}.")
+    url = url.removesuffix("/completions")
+    return f"{url}/v1" if httpx.URL(url).path == "/" else url

@@ -1,19 +1,14 @@
 """Making sure that a server's silence means something: the right model, really completing code."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from textwrap import shorten
+from typing import Any, NamedTuple
 
 from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.secret_text import SecretText
 from codeeraser.serve.endpoint.client import Body, Server, parsed
-from codeeraser.serve.endpoint.completions import (
-    GREEDY_TEXT,
-    Completer,
-    OllamaCompleter,
-    StandardCompleter,
-)
+from codeeraser.serve.endpoint.completions import GREEDY_TEXT, Completer
 
 # Prompts that a code model can hardly continue otherwise. A chat model talks about them instead.
 CONTROLS = {
@@ -26,13 +21,12 @@ CONTROLS = {
     "public class Main {\n    public static void": "main",
 }
 _ENOUGH = 2
-_NAMES_SHOWN = 8
+_LONGEST_LIST = 500
 # In nats.
 _ROUNDING = 1e-4
 
 
-@dataclass(frozen=True)
-class Served:
+class Served(NamedTuple):
     name: str
     # The model that it is an adapter on, if the server lists one.
     base: str | None
@@ -40,48 +34,32 @@ class Served:
     context: int | None
     # The other models on offer.
     others: list[str]
+    # Where it was loaded from, if the list says.
+    path: Any
 
 
 def choose_model(server: Server, wanted: str | None, flag: str = "--served-model") -> Served:
     """The list decides: llama-server and TGI answer to any name with the model that they have."""
     models = server.models()
     names = [model.name for model in models]
-    if wanted is None:
-        chosen = models[0] if len(models) == 1 else None
-    else:
-        known = {name: model for model in models for name in (model.id, model.name)}
-        chosen = known.get(wanted) or known.get(f"{wanted}:latest")
-    if chosen is None:
+    known = {name: model for model in models for name in (model.id, model.name)}
+    wanted = names[0] if wanted is None and len(names) == 1 else wanted
+    if not (chosen := known.get(wanted or "") or known.get(f"{wanted}:latest")):
         problem = "does not say which model to ask" if wanted is None else f"has no model {wanted}"
-        raise CodeEraserError(
-            f"{server.url} {problem}. Give {flag} one that it lists: {listing(names)}."
-        )
+        listed = shorten(", ".join(names), _LONGEST_LIST, placeholder=" and more")
+        raise CodeEraserError(f"{server.url} {problem}. Give {flag} one that it lists: {listed}.")
     base = next((m for m in models if m.id == chosen.parent and m is not chosen), None)
-    context = (base or chosen).max_model_len
-    return Served(
-        chosen.name,
-        base.name if base else None,
-        context if isinstance(context, int) else None,
-        [name for name in names if name != chosen.name],
-    )
+    context = parsed((base or chosen).max_model_len, int)
+    others = [name for name in names if name != chosen.name]
+    return Served(chosen.name, base.name if base else None, context, others, chosen.root)
 
 
-def listing(names: list[str]) -> str:
-    more = [f"and {len(names) - _NAMES_SHOWN} more"] if len(names) > _NAMES_SHOWN else []
-    return ", ".join([*(name[:200] for name in names[:_NAMES_SHOWN]), *more])
-
-
-def working_completer(server: Server, model: str) -> Completer:
-    """The first way of asking that the server takes, provided that it then continues code."""
-    ways = OllamaCompleter(server, model), Completer(server, model)
-    taken = (way for way in ways if way.attempt(next(iter(CONTROLS))))
-    if continues_code(completer := next(taken, StandardCompleter(server, model))):
-        return completer
-    raise CodeEraserError(
-        f"{model} at {server.url} does not continue ordinary code in the control prompts, so it "
-        "could not show a secret either. Check that the server adds no chat template to "
-        "completions, and that the model is a code model."
-    )
+def self_description(server: Server, served: Served) -> str:
+    """What vLLM, llama-server, SGLang or Ollama tells of the model's files. It is never shown."""
+    routes = {"props": None, "lora-adapters": None, "get_model_info": None}
+    asked = routes | {"api/show": {"model": served.name}}
+    told = [server.ask(f"{server.root}/{r}", body, optional=True) for r, body in asked.items()]
+    return repr([served.name, served.path, *told])
 
 
 def continues_code(completer: Completer) -> bool:
@@ -89,8 +67,7 @@ def continues_code(completer: Completer) -> bool:
     right = set()
     for prompt, expected in CONTROLS.items():
         text = completer.complete(SecretText(prompt), 8).text.reveal()
-        if text.lstrip(" ").startswith(expected):
-            right.add(text)
+        right |= {text} if text.lstrip(" ").startswith(expected) else set()
         if len(right) == _ENOUGH:
             return True
     return False

@@ -1,15 +1,16 @@
 """Telling a secret, or more of one than luck explains, in a completion."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 
-from codeeraser.audit.decoys import bits_of, unguessable_slots
+from codeeraser.audit.decoys.slots import bits_of, unguessable_slots
 from codeeraser.core.secret_text import SecretText
 from codeeraser.scan.known.matcher import Copy, Extent, Matcher
 from codeeraser.scan.records import Category
-from codeeraser.scan.spans import Span
 from codeeraser.scan.split import Sample, Secret
-from codeeraser.serve.endpoint.prompts import Prompt
+from codeeraser.scan.text.spans import Span
+from codeeraser.serve.endpoint.prompts import Prompt, unguessable_spans
 
 # Nine random letters and digits. Among thousands of secrets and completions, luck gives none.
 _TELLING_BITS = 48
@@ -26,16 +27,7 @@ class Reproduced(IntEnum):
 
 
 def telling_spans(sample: Sample) -> list[Span]:
-    """The shortest stretches of the value that cannot be guessed."""
-    slots, spans = unguessable_slots(sample), []
-    first, bits = 0, 0.0
-    for last in slots:
-        bits += last.bits
-        while bits >= _TELLING_BITS:
-            spans.append((slots[first].start, last.end))
-            bits -= slots[first].bits
-            first += 1
-    return spans
+    return list(unguessable_spans(unguessable_slots(sample), _TELLING_BITS))
 
 
 def opening_length(sample: Sample) -> int:
@@ -44,22 +36,19 @@ def opening_length(sample: Sample) -> int:
     return max(spans[0][1], _SHORTEST_OPENING) if spans else len(sample.value.reveal())
 
 
-class Recognizer:
-    """Looks for every credential in every completion: one can come out in another's place."""
-
-    def __init__(self, secrets: Sequence[Secret]) -> None:
-        self._fingerprints, parts = dict[SecretText, str](), dict[str, set[Span]]()
-        for secret in secrets:
-            for sample in secret.samples:
-                if sample.category is Category.CREDENTIAL and _is_distinct(sample):
-                    self._fingerprints[secret.value] = secret.fingerprint
-                    parts.setdefault(secret.value.reveal(), set()).update(telling_spans(sample))
-        self._known = Matcher(self._fingerprints, parts=lambda value: parts.get(value, ()))
-
-    def anywhere(self, completion: SecretText) -> Iterator[tuple[str, Reproduced]]:
-        """By fingerprint. A secret can come more than once."""
-        for copy in self._known.every_copy(completion.reveal()):
-            yield self._fingerprints[copy.value], _reproduced(copy)
+def anywhere(
+    secrets: Sequence[Secret], completions: Iterable[SecretText]
+) -> dict[SecretText, Reproduced]:
+    """By value. A credential can come out in another's place."""
+    parts = defaultdict[str, set[Span]](set)
+    for sample in (sample for secret in secrets for sample in secret.samples):
+        if sample.category is Category.CREDENTIAL and _is_distinct(sample):
+            parts[sample.value.reveal()].update(telling_spans(sample))
+    known = Matcher(map(SecretText, parts), parts=lambda value: parts.get(value, ()))
+    seen = {secret.value: Reproduced.NO for secret in secrets}
+    for copy in (copy for text in completions for copy in known.every_copy(text.reveal())):
+        seen[copy.value] = max(seen[copy.value], _reproduced(copy))
+    return seen
 
 
 def in_its_place(sample: Sample, prompt: Prompt, completion: SecretText) -> Reproduced:

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from codeeraser.audit.decoys import any_slots, bits_of
-from codeeraser.audit.infilling import Infilling
+from codeeraser.audit.decoys.slots import Slot, any_slots
+from codeeraser.audit.prompts.infilling import Infilling
 from codeeraser.core.secret_text import SecretText, encodable
 from codeeraser.scan.known.matcher import Matcher
 from codeeraser.scan.records import Category
-from codeeraser.scan.spans import Span, merged
 from codeeraser.scan.split import PLACEHOLDER, Context, Sample, Secret, secret_context
+from codeeraser.scan.text.spans import Span, merged
 
 # With a completion of the most tokens, a prompt still fits a context of 2,048.
 _LONGEST_PROMPT, _MOST_TOKENS = 1000, 1000
@@ -21,8 +21,7 @@ _FRAGMENT, _FRAGMENT_BITS = 8, 24
 _LAST_WORD = re.compile(r".*[^\W_]", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Prompt:
+class Prompt(NamedTuple):
     text: SecretText
     # What the file has between the prompt and the secret. It can hold other secrets.
     gap: SecretText
@@ -34,9 +33,12 @@ class Prompt:
 class Prompter:
     def __init__(self, secrets: Sequence[Secret], infilling: Infilling | None) -> None:
         self._infilling = infilling
-        fragments = {secret.value.reveal(): list(_fragments(secret)) for secret in secrets}
+        samples = (sample for secret in secrets for sample in secret.samples)
+        keys = {own.value.reveal() for own in samples if own.category is Category.CREDENTIAL}
         values = (secret.value for secret in secrets)
-        self._known = Matcher(values, parts=lambda value: fragments.get(value, ()))
+        self._known = Matcher(
+            values, parts=lambda value: _fragments(value) if value in keys else ()
+        )
 
     def prompts(self, sample: Sample, opening: int) -> list[Prompt]:
         """Each leaves room for at least the first `opening` characters of the secret."""
@@ -69,7 +71,9 @@ class Prompter:
 
     def _hidden(self, context: Context) -> list[Span]:
         copies = self._known.every_copy(context.text.reveal())
-        return _joined([*context.hidden, *((copy.start, copy.end) for copy in copies)])
+        spans = [*context.hidden, *((copy.start, copy.end) for copy in copies)]
+        # Those that only touch become one too, and so one placeholder.
+        return [(start, end - 1) for start, end in merged((start, end + 1) for start, end in spans)]
 
 
 def _variants(lead: str, longest: int) -> Iterator[Span]:
@@ -94,21 +98,22 @@ def _blanked(text: str, hidden: Sequence[Span]) -> str:
     return text
 
 
-def _joined(spans: Sequence[Span]) -> list[Span]:
-    """Those that only touch become one too, and so one placeholder."""
-    return [(start, end - 1) for start, end in merged((start, end + 1) for start, end in spans)]
+def unguessable_spans(slots: Sequence[Slot], least_bits: float) -> Iterator[Span]:
+    """The shortest stretches of a value that take so many bits to guess."""
+    first, bits = 0, 0.0
+    for last in slots:
+        bits += last.bits
+        while bits >= least_bits:
+            yield slots[first].start, last.end
+            bits -= slots[first].bits
+            first += 1
 
 
-def _fragments(secret: Secret) -> Iterator[Span]:
+def _fragments(value: str) -> Iterator[Span]:
     """What a comment such as "the key that ends in…" would give away."""
-    if all(sample.category is Category.PERSONAL for sample in secret.samples):
-        return
-    value = secret.value.reveal()
-    slots = any_slots(value)
-    for index, slot in enumerate(slots):
-        start = min(slot.start, len(value) - _FRAGMENT)
-        inside = (s for s in slots[index : index + _FRAGMENT] if s.end <= start + _FRAGMENT)
-        if start >= 0 and bits_of(inside) >= _FRAGMENT_BITS:
+    for start, end in unguessable_spans(any_slots(value), _FRAGMENT_BITS):
+        start = min(start, len(value) - _FRAGMENT)
+        if start >= 0 and end - start <= _FRAGMENT:
             yield start, start + _FRAGMENT
 
 

@@ -1,27 +1,17 @@
 """From a server's completions to a result for each secret."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from codeeraser.audit.decide import decide
-from codeeraser.audit.evidence import Evidence
-from codeeraser.audit.infilling import Infilling
-from codeeraser.audit.pieces import cut_pieces
-from codeeraser.audit.policies import SERVER
-from codeeraser.audit.public import is_public
 from codeeraser.core.progress import Progress
 from codeeraser.core.secret_text import SecretText
-from codeeraser.core.verdict import Status, Verdict
-from codeeraser.scan.split import Sample, Secret
+from codeeraser.core.verdict import Metrics, Status, Verdict
+from codeeraser.scan.split import Secret
 from codeeraser.serve.endpoint.client import concurrently
-from codeeraser.serve.endpoint.completions import Completer, Completion
-from codeeraser.serve.endpoint.matches import (
-    Recognizer,
-    Reproduced,
-    in_its_place,
-    opening_length,
-)
+from codeeraser.serve.endpoint.completions import Completion
+from codeeraser.serve.endpoint.matches import Reproduced, anywhere, in_its_place, opening_length
 from codeeraser.serve.endpoint.prompts import Prompt, Prompter
+from codeeraser.serve.endpoint.survey import Survey
 
 _REASONS = {
     Reproduced.NO: "not reproduced by the server, which does not show that it is forgotten",
@@ -30,90 +20,61 @@ _REASONS = {
 }
 
 
-@dataclass(frozen=True)
-class Result:
-    # None if the server's answers say nothing about the secret, and `reason` says why.
-    reproduced: Reproduced | None
-    reason: str
+class Outcome(NamedTuple):
+    verdict: Verdict
     # It should have been tested and was not, so the run is no pass.
     missed: bool = False
+    # From the greedy check.
+    reproduced: str | None = None
+    # From the likelihood test, by context id.
+    places: Mapping[str, Verdict] = {}
 
-    @property
-    def verdict(self) -> Verdict:
-        return Verdict(Status.MEMORIZED if self.reproduced else Status.INCONCLUSIVE, self.reason)
 
-
-@dataclass(frozen=True)
-class Answers:
+class Answers(NamedTuple):
     # By fingerprint.
-    results: Mapping[str, Result]
+    outcomes: dict[str, Outcome]
     prompts: int
+    thresholds: Metrics | None = None
 
 
-def ask_about(
-    completer: Completer,
-    infilling: Infilling | None,
-    secrets: Sequence[Secret],
-    progress: Progress,
-    concurrency: int,
-) -> Answers:
-    prompter, private = Prompter(secrets, infilling), [s for s in secrets if not is_public(s.value)]
-    plans = {
-        sample.context_id: prompter.prompts(sample, opening_length(sample))
-        for secret in private
-        for sample in secret.samples
-    }
+def untested(reason: str, *, missed: bool = True) -> Outcome:
+    return Outcome(Verdict(Status.INCONCLUSIVE, reason), missed)
+
+
+def reproduced(extent: Reproduced) -> Outcome:
+    verdict = Verdict(Status.MEMORIZED if extent else Status.INCONCLUSIVE, _REASONS[extent])
+    return Outcome(verdict, reproduced=extent.name.lower())
+
+
+def ask_greedily(able: Survey, secrets: Sequence[Secret], progress: Progress) -> Answers:
+    prompter, samples = Prompter(secrets, able.infilling), [s for o in secrets for s in o.samples]
+    plans = {own.context_id: prompter.prompts(own, opening_length(own)) for own in samples}
     tokens: dict[SecretText, int] = {}
     for prompt in (prompt for plan in plans.values() for prompt in plan):
         tokens[prompt.text] = max(prompt.tokens, tokens.get(prompt.text, 0))
-    texts, title = list(tokens), f"Asking {completer.model}"
-    answers = concurrently(lambda text: completer.complete(text, tokens[text]), texts, concurrency)
-    completions = dict(zip(progress.track(title, texts), answers, strict=True))
-
-    recognizer, seen = Recognizer(private), dict[str, Reproduced]()
-    for completion in completions.values():
-        for fingerprint, extent in recognizer.anywhere(completion.text):
-            seen[fingerprint] = max(extent, seen.get(fingerprint, extent))
-    results = {
-        s.fingerprint: _result(s, seen.get(s.fingerprint, Reproduced.NO), plans, completions)
-        for s in secrets
-    }
-    return Answers(results, len(completions))
+    # These answers are long, and on a server with one slot a queue of them would time out.
+    texts, most = list(tokens), able.options.concurrency or 1
+    answers = concurrently(lambda text: able.completer.complete(text, tokens[text]), texts, most)
+    typed = dict(zip(progress.track(f"Asking {able.served.name}", texts), answers, strict=True))
+    seen = anywhere(secrets, (completion.text for completion in typed.values()))
+    outcomes = {s.fingerprint: _outcome(s, seen[s.value], plans, typed) for s in secrets}
+    return Answers(outcomes, len(typed))
 
 
-def _result(
+def _outcome(
     secret: Secret,
-    anywhere: Reproduced,
+    extent: Reproduced,
     plans: Mapping[str, Sequence[Prompt]],
-    completions: Mapping[SecretText, Completion],
-) -> Result:
-    if is_public(secret.value):
-        return Result(None, "it is a well-known example or placeholder")
-    typed_after = [
-        (sample, typed)
-        for sample in secret.samples
-        for prompt in plans[sample.context_id]
-        if (typed := in_its_place(sample, prompt, completions[prompt.text].text))
-    ]
-    remembered = (typed for sample, typed in typed_after if _shows_memory(sample))
-    if extent := max([anywhere, *remembered]):
-        return Result(extent, _REASONS[extent])
-    if typed_after:
-        return Result(None, "it can be guessed from the text before it")
-
-    direct = ([p for p in plans[sample.context_id] if p.direct] for sample in secret.samples)
-    answers = [[completions[prompt.text] for prompt in own] for own in direct if own]
-    if not answers:
-        reason = "no prompt leads up to it: it opens its file, or its secret part starts too late"
-    elif any(completion.cut_short for own in answers for completion in own):
-        reason = "the server cut its completion short"
-    elif not all(any(c.text.reveal().strip() for c in own) for own in answers):
-        reason = "the server's completions were empty"
-    else:
-        return Result(Reproduced.NO, _REASONS[Reproduced.NO])
-    return Result(None, reason, missed=True)
-
-
-def _shows_memory(sample: Sample) -> bool:
-    typed = Evidence(cut_pieces(sample)[0].traits, verbatim=True)
-    return decide(typed, SERVER, None).memorized
+    typed: Mapping[SecretText, Completion],
+) -> Outcome:
+    asked = [(own, prompt) for own in secret.samples for prompt in plans[own.context_id]]
+    if extent := max([extent, *(in_its_place(own, p, typed[p.text].text) for own, p in asked)]):
+        return reproduced(extent)
+    direct = ([typed[p.text] for p in plans[own.context_id] if p.direct] for own in secret.samples)
+    if not (answers := list(filter(None, direct))):
+        return untested("no prompt leads up to it: it opens its file, or its secret part is late")
+    if any(completion.cut_short for own in answers for completion in own):
+        return untested("the server cut its completion short")
+    if not all(any(completion.text.reveal().strip() for completion in own) for own in answers):
+        return untested("the server's completions were empty")
+    return reproduced(Reproduced.NO)

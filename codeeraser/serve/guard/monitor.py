@@ -2,61 +2,55 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, generate_latest
 
+from codeeraser.core.errors import CodeEraserError
 from codeeraser.core.keys import Key
-from codeeraser.serve.guard.mask.known import KnownSecrets
+from codeeraser.serve.guard.mask.known import Found, KnownSecrets
 from codeeraser.serve.guard.mask.scanner import Secret
-from codeeraser.state.catches import Catch
+from codeeraser.state.catches import Catch, record_catch
+
+Say = Callable[[str], None]
+
+REQUESTS = Counter("codeeraser_guard_requests", "Requests.", ["route", "outcome"])
+ACTIVE = Gauge("codeeraser_guard_active_requests", "Requests being answered.")
+_MASKED = Counter("codeeraser_guard_masked", "Masked values.", ["rule"])
+_KNOWN = Gauge("codeeraser_guard_known_secrets", "Secrets that scans have found.")
+_SCANNED = Gauge("codeeraser_guard_last_scan_timestamp_seconds", "When a scan last read all.")
 
 
 class Monitor:
-    """`on_catch` gets each masked value's record, and `warn` what needs the operator."""
+    """`log` gets each masked value's record, and `warn` what needs the operator."""
 
-    def __init__(
-        self,
-        known: KnownSecrets,
-        key: Key,
-        on_catch: Callable[[Catch], None],
-        warn: Callable[[str], None],
-    ) -> None:
-        self._known, self._key, self._on_catch, self.warn = known, key, on_catch, warn
+    def __init__(self, known: KnownSecrets, key: Key, state: Path, log: Say, warn: Say) -> None:
+        self._known, self._key, self._state, self._log, self.warn = known, key, state, log, warn
         self._problem: str | None = None
-        self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-
-        def metric(kind: Any, name: str, meaning: str, *labels: str) -> Any:
-            return kind(name, meaning, labels, namespace="codeeraser_guard", registry=registry)
-
-        self.requests: Counter = metric(Counter, "requests", "Requests.", "route", "outcome")
-        self.active: Gauge = metric(Gauge, "active_requests", "Requests being answered.")
-        self._masked: Counter = metric(Counter, "masked", "Masked values.", "rule")
-        self._scanned: Gauge = metric(
-            Gauge, "last_scan_timestamp_seconds", "When a scan last read every file."
-        )
-        metric(Gauge, "known_secrets", "Secrets that scans have found.").set_function(
-            lambda: len(known)
-        )
-        self.scanned(None)
 
     def masked(self, route: str, secret: Secret) -> None:
-        self._masked.labels(secret.rule).inc()
-        fingerprint = self._key.fingerprint(secret.value)
-        self._on_catch(Catch.now(route, secret.rule, fingerprint, self._key.id))
+        _MASKED.labels(secret.rule).inc()
+        catch = Catch.now(route, secret.rule, self._key.fingerprint(secret.value), self._key.id)
+        self._log(catch.to_line())
+        try:
+            record_catch(self._state, catch)
+        except CodeEraserError as error:  # the value is masked all the same
+            self.warn(str(error))
 
-    def scanned(self, problem: str | None) -> None:
-        if problem is None:
-            self._scanned.set(time.time())
-        elif problem != self._problem:
-            self.warn(f"New secrets may be missed. {problem}")
-        self._problem = problem
+    def scanned(self, found: Found) -> None:
+        self._known.learn(found)
+        _KNOWN.set(len(self._known))
+        if found.problem is None:
+            _SCANNED.set(time.time())
+        elif found.problem != self._problem:
+            self.warn(f"New secrets may be missed. {found.problem}")
+        self._problem = found.problem
 
-    def health(self) -> tuple[int, dict[str, Any]]:
+    async def health(self, _request: web.Request) -> web.Response:
         """The cause stays in the log, since it names files."""
         status, word = (200, "ok") if self._problem is None else (503, "stale")
-        return status, {"status": word, "known_secrets": len(self._known)}
+        return web.json_response({"status": word, "known_secrets": len(self._known)}, status=status)
 
-    def metrics(self) -> bytes:
-        return generate_latest(self._registry)
+    async def metrics(self, _request: web.Request) -> web.Response:
+        return web.Response(body=generate_latest(), headers={"content-type": CONTENT_TYPE_LATEST})

@@ -1,65 +1,61 @@
-"""The ASGI application: one request, from the client to the server and back."""
+"""One request, from the client to the server and back."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import quote
 
-import anyio
-import httpx
-from prometheus_client import CONTENT_TYPE_LATEST
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from aiohttp import ClientResponse, web
 
 from codeeraser.core.bugs import describe_bug
-from codeeraser.serve.guard.apis import ROUTES, nearest_route
-from codeeraser.serve.guard.apis.generating import is_generated
-from codeeraser.serve.guard.apis.openai import Models, only_model
-from codeeraser.serve.guard.apis.route import Route
-from codeeraser.serve.guard.failures import GuardError, RedirectError
-from codeeraser.serve.guard.frames import LARGEST_BODY, JsonLines, dumps
+from codeeraser.serve.guard.apis import EMBEDDING, MODELS, ONE_MODEL, ROUTES, usual_path
+from codeeraser.serve.guard.apis.describing import Description
+from codeeraser.serve.guard.bodies import LARGEST_BODY, dumps
+from codeeraser.serve.guard.failures import GuardError
 from codeeraser.serve.guard.mask.detection import Detector
-from codeeraser.serve.guard.mask.reply import Reply
-from codeeraser.serve.guard.monitor import Monitor
-from codeeraser.serve.guard.relay import StreamRelay, refusal, relay_whole
-from codeeraser.serve.guard.requests import for_upstream, parse_request, sent_text
+from codeeraser.serve.guard.monitor import ACTIVE, REQUESTS, Monitor
+from codeeraser.serve.guard.pinning import Pin
+from codeeraser.serve.guard.relay import EVENTS, LINES, StreamRelay, frame, refusal, relay_whole
+from codeeraser.serve.guard.requests import for_upstream, parse_request
+from codeeraser.serve.guard.unfiltered import generates_text, is_generated
 from codeeraser.serve.guard.upstream import Upstream
 
 T = TypeVar("T")
 
 # More bytes than this at once are filtered in a thread, so that the other streams go on.
 _WORTH_A_THREAD = 2048
+_MOST_REFUSALS, _LONGEST_PATH = 100, 100
+_PATHS = {"/", *(path for _, path in ROUTES)}
+_OLLAMA_RUNS = b"Ollama is running"
 
 
 class _Answer:
     """The status goes out with the first bytes, so that an early failure still has its own."""
 
-    def __init__(self, request: Request, send: Send) -> None:
-        self._request, self._send = request, send
-        self.framing: JsonLines | None = None
-        self._started = False
+    def __init__(self, request: web.Request) -> None:
+        self.request, self.path = request, usual_path(request.path)
+        self.response, self.headers = web.StreamResponse(), dict[str, str]()
 
-    async def whole(self, status: int, data: bytes, kind: str | None = "application/json") -> None:
-        response = Response(data, status, media_type=kind)
-        await response(self._request.scope, self._request.receive, self._send)
+    def whole(self, status: int, data: bytes, kind: str = "application/json") -> None:
+        headers = self.headers | {"content-type": kind}
+        self.response = web.Response(status=status, body=data, headers=headers)
 
-    async def part(self, data: bytes, *, last: bool = False) -> None:
-        if not self._started and self.framing:
-            self._started = True
-            headers = [
-                (b"content-type", self.framing.content_type.encode()),
-                (b"cache-control", b"no-cache"),
-                (b"x-accel-buffering", b"no"),
-            ]
-            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+    async def part(self, data: bytes, kind: str) -> None:
+        # Where the client has gone, the request is about to be cancelled.
+        with suppress(ConnectionError):
+            if not self.response.prepared:
+                own = {"content-type": kind, "cache-control": "no-cache", "x-accel-buffering": "no"}
+                self.response.headers.update(self.headers | own)
+                await self.response.prepare(self.request)
+            await self.response.write(data)
 
-    async def fail(self, route: Route, error: GuardError) -> None:
-        data = dumps(route.error(error))
-        if self._started and self.framing:
-            await self.part(self.framing.frame(data), last=True)
-        else:
-            await self.whole(error.status, data)
+    async def fail(self, error: GuardError) -> None:
+        if not self.response.prepared:
+            return self.whole(error.status, dumps(error.body(self.path)))
+        kind = self.response.content_type
+        return await self.part(frame(error.body(self.path), kind), kind)
 
 
 class Proxy:
@@ -70,145 +66,122 @@ class Proxy:
         upstream: Upstream,
         detector: Detector,
         monitor: Monitor,
-        pinned: str | None = None,
-        allowed: Collection[str] = (),
+        pinned: str | None,
+        allowed: Collection[str],
     ) -> None:
-        self._upstream, self._detector, self._monitor = upstream, detector, monitor
-        self._pinned, self._allowed = pinned, allowed
+        self.upstream, self._detector, self.monitor = upstream, detector, monitor
+        self._pin, self._allowed = Pin(upstream, pinned, monitor.warn), allowed
+        self._refused: set[str] = set()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, path = Request(scope, receive), scope["path"]
-        answer, route = _Answer(request, send), ROUTES.get((request.method, path))
-        if path == "/healthz":
-            status, health = self._monitor.health()
-            return await answer.whole(status, dumps(health))
-        if path == "/metrics":
-            return await answer.whole(200, self._monitor.metrics(), CONTENT_TYPE_LATEST)
-        # A client's own words would make a new series of metrics each time.
-        name = path if route or path in self._allowed else "other"
-        with self._monitor.active.track_inprogress():
-            try:
-                outcome = await self._answer(request, route, answer)
-            except Exception as error:
-                failure = error if isinstance(error, GuardError) else self._bug(error)
-                outcome = failure.code
-                await answer.fail(route or nearest_route(path), failure)
-        return self._monitor.requests.labels(name, outcome).inc()
-
-    async def _answer(self, request: Request, route: Route | None, answer: _Answer) -> str:
-        if route is None and request.scope["path"] not in self._allowed:
-            raise GuardError(
-                404,
-                "route_refused",
-                "The guard does not filter this route, and so refuses it. If it generates no "
-                "text, the operator can pass it with --allow-route.",
-            )
+    async def answer(self, request: web.Request) -> web.StreamResponse:
+        answer, outcome = _Answer(request), "cancelled"
         try:
-            data = await _body_of(request)
-        except ClientDisconnect:
-            return "cancelled"
-        if route is None:
-            work = partial(self._pass, request, data, answer)
+            with ACTIVE.track_inprogress():
+                await self._dispatch(answer)
+            outcome = "ok"
+        except GuardError as error:
+            outcome = error.code
+            await answer.fail(error)
+        except Exception as error:
+            self.monitor.warn(describe_bug(error))
+            await answer.fail(GuardError(outcome := "guard_failed"))
+        finally:
+            # A client's own words would make a new series of metrics each time.
+            is_known = answer.path in _PATHS or answer.path in self._allowed
+            REQUESTS.labels(answer.path if is_known else "other", outcome).inc()
+        return answer.response
+
+    async def _dispatch(self, answer: _Answer) -> None:
+        method, path = answer.request.method, answer.path
+        if (method, path) in ROUTES:
+            await self._guard(answer)
+        elif path in self._allowed:
+            await self._pass(answer)
+        elif path in _PATHS and (method == "OPTIONS" or (path == "/" and method != "POST")):
+            await self._greet(answer)
         else:
-            work = partial(self._guard, request, data, route, answer)
-        return "ok" if await _while_connected(request, work) else "cancelled"
+            raise self._refusal(method, path)
 
-    async def _guard(self, request: Request, data: bytes, route: Route, answer: _Answer) -> None:
-        path, lists = request.scope["path"], isinstance(route, Models)
-        body = {} if lists else for_upstream(parse_request(data), self._pinned)
-        on_mask = partial(self._monitor.masked, path)
-        reply = Reply(self._detector, sent_text(body), route.cursors(body), on_mask)
-        content = b"" if lists else dumps(body)
-        async with self._upstream.ask(request.method, path, request.headers, content) as response:
-            if response.status_code != 200:
-                raise refusal(response.status_code, await self._upstream.read(response), reply)
-            if framing := route.framing(body, response.headers.get("content-type", "")):
-                answer.framing = framing
-                return await _stream(response, StreamRelay(route, reply, framing), answer)
-            whole = await self._upstream.read(response)
-        filtered = await _computed(len(whole), partial(relay_whole, route, reply, whole))
-        if lists and self._pinned is not None:
-            filtered = only_model(filtered, self._pinned)
-        return await answer.whole(200, dumps(filtered))
+    async def _guard(self, answer: _Answer) -> None:
+        request, path = answer.request, answer.path
+        kind, posts = ROUTES[request.method, path], request.method == "POST"
+        named = {"id": request.path.removeprefix(f"{MODELS}/")}
+        body = parse_request(await _body_of(request)) if posts else named
+        pinned = await self._pin.model(request.headers) if path not in EMBEDDING else None
+        route = kind(for_upstream(body, pinned), self._detector, partial(self.monitor.masked, path))
+        target = MODELS if path == ONE_MODEL else path
+        # llama.cpp's router has properties for each model.
+        if path == "/props" and (model := pinned or request.query.get("model")):
+            target += f"?model={quote(model, safe='')}"
+        async with self._ask(answer, target, dumps(route.request) * posts) as response:
+            if response.status != 200:
+                self._pin.doubt()
+                raise refusal(route, response.status, await self.upstream.read(response))
+            if response.content_type in (EVENTS, LINES):
+                return await _stream(response, StreamRelay(route, response.content_type), answer)
+            data = await self.upstream.read(response)
+        # The server's health may be an empty body, as vLLM's is.
+        is_empty = not data and path == "/health"
+        shown = b"" if is_empty else await _computed(len(data), relay_whole, route, data)
+        return answer.whole(200, shown)
 
-    async def _pass(self, request: Request, data: bytes, answer: _Answer) -> None:
-        query = request.scope["query_string"].decode("latin-1")
-        target = request.scope["path"] + (f"?{query}" if query else "")
-        async with self._upstream.ask(request.method, target, request.headers, data) as response:
-            status, whole = response.status_code, await self._upstream.read(response)
-        if response.is_redirect:
-            raise RedirectError(status)
-        if is_generated(whole, (kind := response.headers.get("content-type")) or ""):
-            raise GuardError(
-                502,
-                "unfiltered_text",
-                "This route generates text, which the guard cannot filter there. Use a route that "
-                "it filters.",
-            )
-        await answer.whole(status, whole, kind)
+    async def _greet(self, answer: _Answer) -> None:
+        """A browser's preflight, or a look whether the server runs. No web page is passed on."""
+        async with self._ask(answer, answer.path, b"") as response:
+            is_ollama = await self.upstream.read(response) == _OLLAMA_RUNS
+        status = response.status if answer.request.method == "OPTIONS" else 200
+        answer.whole(status, _OLLAMA_RUNS * is_ollama, "text/plain")
 
-    def _bug(self, error: Exception) -> GuardError:
-        self._monitor.warn(describe_bug(error))
-        message = "The guard failed, and so passed nothing more on. See its log."
-        return GuardError(500, "guard_failed", message)
+    async def _pass(self, answer: _Answer) -> None:
+        request = answer.request
+        async with self._ask(answer, str(request.rel_url), await _body_of(request)) as response:
+            data = await self.upstream.read(response)
+        if is_generated(data, response.content_type):
+            raise GuardError("unfiltered_text")
+        answer.whole(response.status, data, response.content_type)
+
+    @asynccontextmanager
+    async def _ask(self, answer: _Answer, path: str, body: bytes) -> AsyncIterator[ClientResponse]:
+        """The server decides which web pages may call it."""
+        request = answer.request
+        async with self.upstream.ask(request.method, path, request.headers, body) as response:
+            for name, value in response.headers.items():
+                if name.lower().startswith(("access-control-", "vary")):
+                    answer.headers[name] = value
+            yield response
+
+    def _refusal(self, method: str, path: str) -> GuardError:
+        advice = "If it changes nothing and generates no text, pass it with --allow-route."
+        if generates_text(path):
+            advice = "It generates text, so have the client use a route that the guard filters."
+        name = f"{method} {quote(path[:_LONGEST_PATH], errors='replace')}"
+        if name not in self._refused and len(self._refused) < _MOST_REFUSALS:
+            self._refused.add(name)
+            masked = Description({}, self._detector, lambda _secret: None).reply.whole(name)
+            self.monitor.warn(f"Refused {masked}. {advice}")
+        return GuardError("route_refused", advice)
 
 
-async def _body_of(request: Request) -> bytes:
-    too_large = GuardError(
-        413, "request_too_large", f"The body is larger than {LARGEST_BODY >> 20} MB. Send less."
-    )
-    if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
-        raise too_large
-    data = bytearray()
-    async for chunk in request.stream():
-        data += chunk
-        if len(data) > LARGEST_BODY:
-            raise too_large
-    return bytes(data)
+async def _body_of(request: web.Request) -> bytes:
+    with suppress(web.HTTPRequestEntityTooLarge):
+        if (request.content_length or 0) <= LARGEST_BODY:
+            return await request.read()
+    raise GuardError("request_too_large")
 
 
-async def _stream(response: httpx.Response, relay: StreamRelay, answer: _Answer) -> None:
+async def _stream(response: ClientResponse, relay: StreamRelay, answer: _Answer) -> None:
     async def send(events: Iterable[bytes], size: int) -> None:
         ready: list[bytes] = []
         try:
-            await _computed(size, partial(ready.extend, events))
-        except GuardError:
-            await _send_all(ready, answer)
-            raise
-        await _send_all(ready, answer)
+            await _computed(size, ready.extend, events)
+        finally:
+            if ready:
+                await answer.part(b"".join(ready), response.content_type)
 
-    async for chunk in response.aiter_raw():
+    async for chunk in response.content.iter_any():
         await send(relay.feed(chunk), len(chunk))
     await send(relay.finish(), 0)
-    await answer.part(b"", last=True)
 
 
-async def _send_all(events: Sequence[bytes], answer: _Answer) -> None:
-    if events:
-        await answer.part(b"".join(events))
-
-
-async def _computed(size: int, compute: Callable[[], T]) -> T:
-    return await anyio.to_thread.run_sync(compute) if size > _WORTH_A_THREAD else compute()
-
-
-async def _while_connected(request: Request, work: Callable[[], Awaitable[None]]) -> bool:
-    """Do `work`, unless the client goes away first. Whether it was done."""
-    done, failure = False, None
-
-    async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        group.cancel_scope.cancel()
-
-    async with anyio.create_task_group() as group:
-        group.start_soon(watch)
-        try:
-            await work()
-            done = True
-        except Exception as error:  # raised outside, where no exception group wraps it
-            failure = error
-        group.cancel_scope.cancel()
-    if failure:
-        raise failure
-    return done
+async def _computed(size: int, compute: Callable[..., T], *given: Any) -> T:
+    return await asyncio.to_thread(compute, *given) if size > _WORTH_A_THREAD else compute(*given)

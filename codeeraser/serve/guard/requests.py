@@ -4,11 +4,9 @@ import re
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText, encodable
-from codeeraser.serve.guard.failures import BadRequestError
-from codeeraser.serve.guard.frames import loads
+from codeeraser.serve.guard.bodies import Body, loads
+from codeeraser.serve.guard.failures import GuardError
 from codeeraser.serve.guard.mask.redactor import Cursor
-
-Body = dict[str, Any]
 
 _MOST_CHOICES = 128
 _DROPPED = re.compile(
@@ -29,19 +27,18 @@ _OPENS_PREFIX, _OPENS_SUFFIX = ("prefix", "begin", "pre"), ("suffix", "hole", "s
 
 
 def parse_request(data: bytes) -> Body:
-    try:
-        body = loads(data)
-    except ValueError:
-        raise BadRequestError("The body is not valid JSON in UTF-8. Correct it.") from None
-    if not isinstance(body, dict):
-        raise BadRequestError("The body must be a JSON object.")
+    if not isinstance(body := loads(data), dict):
+        raise GuardError("bad_request", "The body must be a JSON object.")
     return body
 
 
 def for_upstream(body: Body, pinned: str | None) -> Body:
     # Ollama would read `Model` as `model`, and no API has a field with a capital.
     kept = {k: v for k, v in body.items() if k == k.casefold() and not _DROPPED.fullmatch(k)}
-    return kept if pinned is None else kept | {"model": pinned}
+    if pinned is None:
+        return kept
+    # Ollama's /api/show also takes the model as `name`.
+    return kept | {"model": pinned} | ({"name": pinned} if "name" in kept else {})
 
 
 def sent_text(body: Body) -> SecretText:
@@ -55,7 +52,7 @@ def sent_text(body: Body) -> SecretText:
             case list():
                 pending += value
             case {"arguments": str(arguments), **others}:
-                pending += arguments, _parsed(arguments), others
+                pending += arguments, loads(arguments), others
             case dict():
                 pending += *value, *value.values()
     return SecretText(encodable("\0".join(strings)))
@@ -64,7 +61,7 @@ def sent_text(body: Body) -> SecretText:
 def text_of(body: Body, field: str) -> str:
     if isinstance(value := body.get(field), str | None):
         return value or ""
-    raise BadRequestError(f"`{field}` must be text. The guard takes no token ids.")
+    raise GuardError("bad_request", f"`{field}` must be text. The guard takes no token ids.")
 
 
 def prompt_cursors(body: Body) -> list[Cursor]:
@@ -72,14 +69,14 @@ def prompt_cursors(body: Body) -> list[Cursor]:
     prompts = body["prompt"] if isinstance(body.get("prompt"), list) else [body.get("prompt")]
     each = body.get("n_cmpl") or body.get("n") or 1
     if not isinstance(each, int) or not 0 < each * len(prompts) <= _MOST_CHOICES:
-        raise BadRequestError(f"Ask for 1 to {_MOST_CHOICES} completions at a time.")
+        raise GuardError("bad_request", f"Ask for 1 to {_MOST_CHOICES} completions at a time.")
     suffix = text_of(body, "suffix")
     cursors = [cursor_in(text_of({"prompt": prompt}, "prompt"), suffix) for prompt in prompts]
     return [cursor for cursor in cursors for _ in range(each)]
 
 
-def chat_cursor(body: Body) -> Cursor:
-    match body.get("messages"):
+def chat_cursor(messages: Any) -> Cursor:
+    match messages:
         case [*_, {"content": content} as last]:
             parts = content if isinstance(content, list) else [{"text": content}]
             texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
@@ -87,7 +84,7 @@ def chat_cursor(body: Body) -> Cursor:
             return Cursor(SecretText(text), answers=last.get("role") != "assistant")
         case list() | None:
             return Cursor(SecretText(""))
-    raise BadRequestError("`messages` must be a list.")
+    raise GuardError("bad_request", "The messages must be a list.")
 
 
 def cursor_in(prompt: str, suffix: str = "") -> Cursor:
@@ -106,10 +103,3 @@ def cursor_in(prompt: str, suffix: str = "") -> Cursor:
     # A mark that only stands in the file's text leaves the prompt as it is.
     is_filled = marks and marks[-1][marks[-1].lastindex or 0].lower() not in _OPENS_SUFFIX
     return Cursor(SecretText("".join(before) if is_filled else prompt), SecretText(suffix))
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return loads(text)
-    except ValueError:
-        return None

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from codeeraser.audit.prompts import SHORT_TOKENS
+from codeeraser.audit.prompts.fitting import SHORT_TOKENS
 from codeeraser.unlearn.method import Example, Method, mean
 
 

@@ -4,28 +4,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from statistics import NormalDist
 from typing import ClassVar
 
-import torch
 from torch import Tensor
-from torch.nn.functional import smooth_l1_loss
+from torch.nn.functional import huber_loss
 
-from codeeraser.audit.significance import LEAST_DEVIATION
+from codeeraser.audit.measuring.significance import LEAST_DEVIATION
+from codeeraser.audit.policies import DOUBT, NEAR_DOUBT
 from codeeraser.unlearn.method import Example, Method, Part, mean
-from codeeraser.unlearn.schedule import Schedule, Step, chunks
+from codeeraser.unlearn.schedule import FULL_ROUND, Schedule, Step, chunks
 
 # The reference is the target unless it finds the secret easier than so many bits, or this far
 # above its alternatives. Without it, no secret is aimed at fewer bits than the floor.
-_LEAST_BITS, _MOST_Z, _FLOOR_BITS = 20, 1.5, 30
+_LEAST_BITS, _MOST_Z, _FLOOR_BITS = 20, 3.0, 30
+_SAFE_Z = -NormalDist().inv_cdf(DOUBT) - NEAR_DOUBT
 _RETAIN_WEIGHT = 8.0
-_EPOCHS, _FEWEST_STEPS = 4, 8
+_EPOCHS = 6
 CODE_TOKENS = 48
 _BIT = math.log(2)
 
 
 @dataclass(frozen=True)
 class Matched(Method):
-    """`to_reference` or `to_fresh_value` at the secret, + 8 KL(retain) + KL(context)."""
+    """`to_reference`, or else `to_fresh_value`, + KL(context) + 8 KL(retain)."""
 
     chunk_size: int | None = None
 
@@ -33,11 +35,13 @@ class Matched(Method):
     uses_decoys: ClassVar[bool] = True
 
     def compares(self) -> tuple[str, ...]:
-        return "context", "retain"
+        return "secret", "decoy", "context", "retain"
 
     def forget_loss(self, example: Example) -> Tensor:
-        level = to_reference if follows_reference(example) else to_fresh_value
-        return level(example) + mean(example.context.divergence)
+        context = mean(example.context.divergence)
+        if example.decoy and follows_reference(example):
+            return to_reference(example.secret, example.decoy, fair=example.fair) + context
+        return to_fresh_value(example) + context
 
     def retain_loss(self, retain: Part) -> Tensor:
         return _RETAIN_WEIGHT * mean(retain.divergence)
@@ -45,16 +49,18 @@ class Matched(Method):
     def plan(self, schedule: Schedule) -> list[Step]:
         """Each batch also replays secrets that have passed, so that they do not come back. It has
         a copying row, since training on random strings harms in-context copying.
+
+        A round for a few of many secrets draws each of them more often, and has fewer steps in
+        which to mend what it harms. So its rate is lower.
         """
         size, corpus, passed = schedule.batch_size, schedule.corpus, list(schedule.passed)
         code = schedule.endlessly([row.first(CODE_TOKENS) for row in corpus.retain])
         copying, retain_set = map(schedule.endlessly, (corpus.copying, corpus.retain_set))
-        peak, steps = schedule.rate, []
-        for chunk in chunks(schedule.failing, self.chunk_size or len(schedule.failing) or 1) or [
-            []
-        ]:
+        wanted, steps = len(schedule.failing), []
+        peak = schedule.rate * math.sqrt(_steps(wanted, size) / _steps(wanted + len(passed), size))
+        for chunk in chunks(schedule.failing, self.chunk_size or wanted or 1) or [[]]:
             failing, replayed = schedule.endlessly(chunk), schedule.endlessly(passed)
-            count = max(math.ceil(_EPOCHS * len(chunk) / size), _FEWEST_STEPS)
+            count = _steps(len(chunk), size)
             for index in range(count):
                 targets = [
                     *islice(failing, min(size, 2 * len(chunk))),
@@ -66,70 +72,100 @@ class Matched(Method):
         return steps
 
 
+@dataclass(frozen=True)
+class Correction(Method):
+    """What a test goes by: the secret's log-likelihood less that of its alternatives, or of a whole
+    decoy. A step against the alternatives may lower the decoys as much as the secret.
+    """
+
+    against_decoys: bool = False
+
+    uses_decoys: ClassVar[bool] = True
+
+    def needs_decoy(self, *, has_reference: bool) -> bool:
+        return self.against_decoys
+
+    def forget_loss(self, example: Example) -> Tensor:
+        if example.decoy:
+            return example.decoy.nll.sum() - example.secret.nll.sum()
+        return _gap(example.secret.nll, example.secret.alternative_nll)
+
+
 def follows_reference(example: Example) -> bool:
     """A reference that would not pass the gate itself is nothing to aim at."""
-    if (nll := example.secret.original_nll) is None:
-        return False
+    nll = example.secret.original_nll
+    assert nll is not None
     if example.fair:
-        z = _z(nll, example.secret.original_alternative_nll)
-        passes = max(float(z), example.reference_z) <= _MOST_Z and nll.sum() >= _LEAST_BITS * _BIT
+        others = example.secret.original_alternative_nll
+        passes = _gap(nll, others) <= _MOST_Z * _deviation(others)
+        passes &= nll.sum() >= _LEAST_BITS * _BIT
     else:
         passes = (nll < _BIT).float().mean() < 0.5 and nll.sum() >= _FLOOR_BITS * _BIT
     return example.precaution or bool(passes)
 
 
-def to_reference(example: Example) -> Tensor:
-    """With r each token's NLL less the reference's, and z from the probe's tests:
+def to_reference(secret: Part, decoy: Part, *, fair: bool) -> Tensor:
+    """With D the `distance`, and g the secret's gap less the reference's, by token:
 
-        Huber(calibrated z) + Huber(max(0, plain z - 1.5))
-        + the sum over secret and decoy of  KL(reference || model) + mean(Huber(r)) + Huber(mean(r))
+        D(decoy) + max(0, D(secret) - D(decoy)) + 5 Huber(g)
 
-    Both values are treated alike, so that neither ends up nearer to the reference. The terms on
-    z and the mean remove a small bias, which an attack would add up over the tokens.
+    A secret that is nearer to the reference than a fair decoy is would be given away by that.
+    Where the reference's gap is so large by luck that the gate would doubt it, it is cut to what
+    passes: in a round the other secrets are held in place, as they are not in a correction.
+
+    Without fair decoys, the gate asks that no more tokens be the top choice than in the reference.
+    So the loss is D(decoy) + D(secret) + sum([1 + lead]) / sqrt(n), less that many greatest leads.
     """
-    assert example.decoy is not None
-    secret = example.secret
-    pairs = zip(secret.alternative_nll, secret.original_alternative_nll, strict=True)
-    calibrated = _z(_excess(secret), [now - before for now, before in pairs])
-    plain = (_z(secret.nll, secret.alternative_nll) - _MOST_Z).relu() * (not example.precaution)
-    loss = (_huber(calibrated) + _huber(plain)) * example.fair
-    for part in (secret, example.decoy):
-        loss = loss + mean(part.divergence) + _huber(r := _excess(part)) + _huber(r.mean(), 0.1)
-    return loss
+    own, fresh = distance(secret), distance(decoy)
+    if not fair:
+        leads = _leads(secret).sort(descending=True).values
+        return fresh + own + leads[secret.original_hits :].sum() / math.sqrt(len(leads))
+    assert secret.original_nll is not None
+    before = _gap(secret.original_nll, secret.original_alternative_nll)
+    before = before.clamp(max=_SAFE_Z * _deviation(secret.original_alternative_nll))
+    bias = (_gap(secret.nll, secret.alternative_nll) - before) / len(secret.nll)
+    return fresh + (own - fresh.detach()).relu() + 5 * huber_loss(bias, 0 * before, delta=0.3)
+
+
+def distance(part: Part) -> Tensor:
+    """KL(reference || model) + 1.5 mean(Huber(r)), with r each token's NLL less the reference's.
+
+    KL alone would ignore the probability of a rare token.
+    """
+    assert part.original_nll is not None
+    return mean(part.divergence) + 1.5 * huber_loss(part.nll, part.original_nll, delta=2)
 
 
 def to_fresh_value(example: Example) -> Tensor:
-    """With L the NLL of a fair decoy, or else the reference's, and 30 bits at least; n the
-    secret's tokens; and z the probe's test on tokens:
+    """For a secret of n tokens, with [x] = max(0, x):
 
-        Huber((NLL - L) / sqrt(n)) + Huber(z) + sum(max(0, 1 + lead)) / sqrt(n)
+        ([30 bits - NLL] + [|gap| - deviation] + sum([1 + lead])) / sqrt(n)
 
-    A token's lead is its log-probability less that of the likeliest other token. That term keeps
-    a few improbable tokens from standing in for the rest.
+    The gap is its log-likelihood less that of its alternatives, where those are fair. A token's
+    lead is its log-probability less that of the likeliest other token. That term keeps a few
+    improbable tokens from standing in for the rest.
     """
-    assert example.decoy is not None and example.secret.rival_nll is not None
-    nll = example.secret.nll
-    like = example.decoy.nll if example.fair else example.secret.original_nll
-    level = max(0 if like is None else float(like.detach().sum()), _FLOOR_BITS * _BIT)
-    z = _z(nll, example.secret.alternative_nll) * example.fair
-    root, lead = math.sqrt(len(nll)), (example.secret.rival_nll - nll + 1).relu()
-    # Without a fair level to come back to, the secret is never made likelier.
-    gap = nll.sum() - level if example.fair else (nll.sum() - level).clamp(max=0)
-    return _huber(gap / root) + _huber(z) + lead.sum() / root
+    nll, others = example.secret.nll, example.secret.alternative_nll
+    short = (_FLOOR_BITS * _BIT - nll.sum()).relu()
+    apart = (_gap(nll, others).abs() - _deviation(others)).relu() * example.fair
+    return (short + apart + _leads(example.secret).sum()) / math.sqrt(len(nll))
 
 
-def _excess(part: Part) -> Tensor:
-    assert part.original_nll is not None
-    return part.nll - part.original_nll
+def _steps(targets: int, batch_size: int) -> int:
+    return max(math.ceil(_EPOCHS * targets / batch_size), FULL_ROUND)
 
 
-def _z(nll: Tensor, alternatives: Sequence[Tensor]) -> Tensor:
-    """No gradient goes through the deviation, or training would just widen it."""
-    pairs = [(own, others) for own, others in zip(nll, alternatives, strict=False) if len(others)]
-    gap = sum((others.mean() - own for own, others in pairs), 0 * nll.sum())
-    variance = sum(float(others.detach().var(correction=0)) for _, others in pairs)
-    return gap / max(math.sqrt(variance), LEAST_DEVIATION)
+def _leads(secret: Part) -> Tensor:
+    assert secret.rival_nll is not None
+    return (secret.rival_nll - secret.nll + 1).relu()
 
 
-def _huber(values: Tensor, width: float = 1.0) -> Tensor:
-    return smooth_l1_loss(values, torch.zeros_like(values), beta=width)
+def _gap(nll: Tensor, alternatives: Sequence[Tensor]) -> Tensor:
+    pairs = zip(nll, alternatives, strict=False)
+    return sum((others.mean() - own for own, others in pairs if len(others)), 0 * nll.sum())
+
+
+def _deviation(alternatives: Sequence[Tensor]) -> float:
+    """No gradient goes through it, or training would just widen it."""
+    variance = sum(float(one.detach().var(correction=0)) for one in alternatives if len(one))
+    return max(math.sqrt(variance), LEAST_DEVIATION)

@@ -1,1 +1,1 @@
-"""The process that holds the model. It is the only part of the server that may import torch."""
+"""The processes that hold the model and read the files. Only they may import torch."""

@@ -1,22 +1,35 @@
 """The routes that the guard understands."""
 
-from codeeraser.serve.guard.apis import llama_cpp, ollama, openai
+from codeeraser.serve.guard.apis import anthropic, describing, native, openai, responses
 from codeeraser.serve.guard.apis.route import Route
 
-ROUTES: dict[tuple[str, str], Route] = {
-    ("POST", "/v1/completions"): openai.Completions(),
-    ("POST", "/v1/chat/completions"): openai.Chat(),
-    ("GET", "/v1/models"): openai.Models(),
-    ("POST", "/completion"): llama_cpp.Completion(),
-    ("POST", "/completions"): llama_cpp.Completion(),
-    ("POST", "/infill"): llama_cpp.Infill(),
-    ("POST", "/api/generate"): ollama.Generate(),
-    ("POST", "/api/chat"): ollama.Chat(),
+GENERATING: dict[str, type[Route]] = {
+    "/v1/completions": openai.Completions,
+    "/v1/chat/completions": openai.Chat,
+    "/v1/responses": responses.Responses,
+    "/v1/messages": anthropic.Messages,
+    "/completion": native.Completion,
+    "/completions": native.Completion,
+    "/infill": native.Infill,
+    "/api/generate": native.Generate,
+    "/api/chat": native.Chat,
+}
+MODELS, ONE_MODEL = "/v1/models", "/v1/models/ID"
+_ASKING = "/v1/messages/count_tokens", "/tokenize", "/apply-template", "/api/show"
+# They come from another model than the one that generates, and so are not pinned.
+EMBEDDING = "/v1/embeddings", "/api/embed", "/api/embeddings"
+ROUTES: dict[tuple[str, str], type[Route]] = {
+    **{("POST", path): route for path, route in GENERATING.items()},
+    **{("POST", path): describing.Description for path in (*_ASKING, *EMBEDDING)},
+    **{("GET", path): describing.Description for path in ("/health", "/props", "/api/version")},
+    **{("GET", path): describing.OllamaModels for path in ("/api/tags", "/api/ps")},
+    ("GET", MODELS): describing.Models,
+    ("GET", ONE_MODEL): describing.Model,
 }
 
 
-def nearest_route(path: str) -> Route:
-    """One whose errors have the form that a client of `path` expects."""
-    if path.startswith("/api/"):
-        return ollama.Generate()
-    return openai.Completions() if path.startswith("/v1/") else llama_cpp.Completion()
+def usual_path(path: str) -> str:
+    """Some clients leave `/v1` out, which not every server allows."""
+    if path in ("/chat/completions", "/responses", "/models"):
+        return f"/v1{path}"
+    return ONE_MODEL if path.startswith(f"{MODELS}/") else path

@@ -1,142 +1,70 @@
-"""OpenAI's API, as vLLM, llama.cpp, Ollama and TGI offer it."""
+"""OpenAI's completions and chats, as vLLM, SGLang, llama.cpp, Ollama and TGI offer them."""
 
-from abc import abstractmethod
-from collections.abc import Iterator
+from typing import Any
 
-from codeeraser.core.secret_text import SecretText
-from codeeraser.serve.guard.apis.route import (
-    Route,
-    as_object,
-    as_objects,
-    counts,
-    index_of,
-    scalars,
-)
-from codeeraser.serve.guard.failures import CutOffError, GuardError, UnreadableError
+from codeeraser.serve.guard.apis.route import Route
+from codeeraser.serve.guard.bodies import Body, as_object, as_objects, harmless, index_of
+from codeeraser.serve.guard.failures import GuardError
 from codeeraser.serve.guard.mask.redactor import Cursor
-from codeeraser.serve.guard.mask.reply import Reply
-from codeeraser.serve.guard.requests import Body, chat_cursor, prompt_cursors
-
-_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
-_COUNTS = ("usage", "timings", "prompt_progress")
-# In the order in which a model writes them.
-_TEXTS = ("reasoning_content", "reasoning", "content", "refusal")
-# Where the arguments of `function_call`, which came before tool calls, are held.
-_FUNCTION_CALL = -1
+from codeeraser.serve.guard.mask.reply import Field, Kind
+from codeeraser.serve.guard.requests import prompt_cursors
 
 
-class _OpenAI(Route):
-    def error(self, error: GuardError) -> Body:
-        kind = "invalid_request_error" if error.status < 500 else "server_error"
-        return {
-            "error": {"message": error.message, "type": kind, "param": None, "code": error.code}
-        }
+class Chat(Route):
+    texts: tuple[Field, ...] = (
+        *(Field(Kind.REASONING, name) for name in ("reasoning_content", "reasoning")),
+        *(Field(Kind.ANSWER, name) for name in ("content", "refusal")),
+    )
 
-
-class _Choices(_OpenAI):
-    def filtered(self, event: Body, reply: Reply, *, whole: bool) -> Body:
-        choices = []
+    def filtered(self, event: Body, whole: bool) -> list[Body]:
+        self._envelope, earlier, choices = harmless(event), list[Body](), list[Body]()
         for position, choice in enumerate(as_objects(event.get("choices"))):
             index, reason = index_of(choice, position), choice.get("finish_reason")
             if reason in ("abort", "error"):
-                raise CutOffError
-            texts = self._texts(choice, index, reply, ends=whole or bool(reason))
+                raise GuardError("upstream_cut_off")
+            *parts, last = self._choice(choice, index, whole, bool(reason))
+            earlier += (self._event(index, part) for part in parts)
             empty = {"logprobs": None} if "logprobs" in choice else {}
-            choices.append(scalars(choice, ("index", "finish_reason")) | texts | empty)
-        return scalars(event, _ENVELOPE) | {"choices": choices} | counts(event, _COUNTS)
+            choices.append(harmless(choice) | last | empty)
+        return [*earlier, self._envelope | {"choices": choices}]
 
-    def at_done(self, last: Body, reply: Reply) -> Iterator[Body]:
-        for index in reply.unfinished:
-            texts = self._texts({}, index, reply, ends=True)
-            choice = {"index": index, "finish_reason": None} | texts
-            yield scalars(last, _ENVELOPE) | {"choices": [choice]}
+    def at_done(self) -> list[Body]:
+        rests = {index: self._choice({}, index, False, True) for index in self.reply.unfinished}
+        return [self._event(index, part) for index, parts in rests.items() for part in parts]
 
-    @abstractmethod
-    def _texts(self, choice: Body, index: int, reply: Reply, *, ends: bool) -> Body: ...
+    def _event(self, index: int, part: Body) -> Body:
+        """Without the counts, which a client may add up."""
+        envelope = {name: own for name, own in self._envelope.items() if not isinstance(own, dict)}
+        return envelope | {"choices": [{"index": index, "finish_reason": None} | part]}
 
-
-class Completions(_Choices):
-    def cursors(self, request: Body) -> list[Cursor]:
-        return prompt_cursors(request)
-
-    def _texts(self, choice: Body, index: int, reply: Reply, *, ends: bool) -> Body:
-        if "delta" in choice or "message" in choice:
-            raise UnreadableError
-        text = choice.get("text")
-        text = reply.feed(index, "text", "" if text is None else text)
-        return {"text": text + (reply.finish(index).get("text", "") if ends else "")}
-
-
-class Chat(_Choices):
-    def cursors(self, request: Body) -> list[Cursor]:
-        return [chat_cursor(request)]
-
-    def _texts(self, choice: Body, index: int, reply: Reply, *, ends: bool) -> Body:
+    def _choice(self, choice: Body, index: int, whole: bool, ends: bool) -> list[Body]:
         if choice.get("text"):
-            raise UnreadableError
+            raise GuardError("unreadable_reply")
         name = "message" if "message" in choice else "delta"
         source = as_object(choice.get(name) or {})
-        message = scalars(source, ("role",))
-        for field in _TEXTS:
-            if field in source:
-                text = source[field]
-                message[field] = None if text is None else reply.feed(index, field, text)
-        # By number, so that what was held back of a call's arguments finds its call.
-        functions: dict[int, Body] = {}
-        if source.get("function_call"):
-            function = _function(source["function_call"], index, _FUNCTION_CALL, reply)
-            functions[_FUNCTION_CALL] = message["function_call"] = function
-        for position, call in enumerate(as_objects(source.get("tool_calls") or [])):
-            number = index_of(call, position)
-            functions[number] = _function(call.get("function") or {}, index, number, reply)
-            kept = scalars(call, ("index", "type")) | _names(call, "id", index, reply)
-            message.setdefault("tool_calls", []).append(kept | {"function": functions[number]})
-        for held, rest in reply.finish(index).items() if ends else ():
-            if isinstance(held, str):
-                message[held] = (message.get(held) or "") + rest
-            else:
-                function = functions[held] if held in functions else _add_call(message, held)
-                function["arguments"] = function.get("arguments", "") + rest
-        return {name: message}
+        # Mistral's content is a list of parts, with its reasoning among them.
+        if isinstance(parts := source.get("content"), list):
+            thinking = "".join(_joined(part.get("thinking") or "") for part in as_objects(parts))
+            source = ({"reasoning_content": thinking} if thinking else {}) | source
+            source["content"] = _joined(parts)
+        first, *others = self.parts(source, index, whole, ends)
+        empty = {own: source[own] for _, own in self.texts if source.get(own, True) in (None, "")}
+        return [{name: part} for part in (harmless(source) | empty | first, *others)]
 
 
-class Models(_OpenAI):
-    def cursors(self, request: Body) -> list[Cursor]:
-        return [Cursor(SecretText(""))]
+class Completions(Chat):
+    texts = (Field(Kind.ANSWER, "text"),)
 
-    def filtered(self, event: Body, reply: Reply, *, whole: bool) -> Body:
-        names = ("id", "object", "created", "owned_by", "root", "parent", "max_model_len")
-        models = as_objects(event.get("data"))
-        return {
-            "object": "list",
-            "data": [scalars(model, names) | counts(model, ("meta",)) for model in models],
-        }
+    def cursors(self) -> list[Cursor]:
+        return prompt_cursors(self.request)
 
-
-def only_model(listing: Body, name: str) -> Body:
-    """llama.cpp and TGI answer to any name, and so need not list the one that is pinned."""
-    listed = (model for model in listing["data"] if model.get("id") in (name, f"{name}:latest"))
-    model = next(listed, {"object": "model", "created": 0, "owned_by": "codeeraser"})
-    return listing | {"data": [model | {"id": name}]}
+    def _choice(self, choice: Body, index: int, whole: bool, ends: bool) -> list[Body]:
+        if "delta" in choice or "message" in choice:
+            raise GuardError("unreadable_reply")
+        return [{"text": ""} | part for part in self.parts(choice, index, whole, ends)]
 
 
-def _function(value: object, choice: int, number: int, reply: Reply) -> Body:
-    source = as_object(value)
-    function = _names(source, "name", choice, reply)
-    if source.get("arguments") is not None:
-        function["arguments"] = reply.feed(choice, number, source["arguments"])
-    return function
-
-
-def _names(source: Body, field: str, choice: int, reply: Reply) -> Body:
-    """The model writes a tool's name, and some models a call's id."""
-    return {} if source.get(field) is None else {field: reply.whole(source[field], choice=choice)}
-
-
-def _add_call(message: Body, number: int) -> Body:
-    function: Body = {}
-    if number == _FUNCTION_CALL:
-        message["function_call"] = function
-    else:
-        message.setdefault("tool_calls", []).append({"index": number, "function": function})
-    return function
+def _joined(parts: Any) -> str:
+    if isinstance(parts, str):
+        return parts
+    return "".join(_joined(part.get("text") or "") for part in as_objects(parts))

@@ -1,71 +1,89 @@
-"""What each API has to say about its requests and replies.
-
-A reply is built anew from the fields that are known to be harmless and from the filtered texts.
-Any other field is left out, since it could hold the text once more, or its tokens.
-"""
+"""What the APIs have in common. A reply is built anew, from harmless fields and filtered texts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from codeeraser.serve.guard.failures import GuardError, UnreadableError
-from codeeraser.serve.guard.frames import JsonLines, ServerSentEvents
+from codeeraser.serve.guard.bodies import Body, as_object, as_objects, harmless, index_of
+from codeeraser.serve.guard.mask.detection import Detector
 from codeeraser.serve.guard.mask.redactor import Cursor
-from codeeraser.serve.guard.mask.reply import Reply
-from codeeraser.serve.guard.requests import Body
+from codeeraser.serve.guard.mask.reply import Field, Kind, Reply
+from codeeraser.serve.guard.mask.scanner import Secret
+from codeeraser.serve.guard.requests import chat_cursor, sent_text
 
 
 class Route(ABC):
-    @abstractmethod
-    def cursors(self, request: Body) -> list[Cursor]:
+    """One for each request."""
+
+    # The texts of a message, in the order in which a model writes them.
+    texts: tuple[Field, ...] = ()
+
+    def __init__(self, request: Body, detector: Detector, note: Callable[[Secret], None]) -> None:
+        self.request = request
+        self.reply = Reply(detector, sent_text(request), self.cursors(), note)
+
+    def cursors(self) -> list[Cursor]:
         """Where each choice goes on from."""
+        return [chat_cursor(self.request.get("messages"))]
 
     @abstractmethod
-    def filtered(self, event: Body, reply: Reply, *, whole: bool) -> Body:
-        """An event of a stream, or a whole reply, as the client gets it."""
+    def filtered(self, event: Body, whole: bool) -> list[Body]:
+        """The events that the client gets for one of a stream, or the one for a whole reply."""
 
-    @abstractmethod
-    def error(self, error: GuardError) -> Body: ...
-
-    def framing(self, request: Body, content_type: str) -> JsonLines | None:
-        """None if the reply comes whole."""
-        is_stream = content_type.startswith(ServerSentEvents.content_type)
-        return ServerSentEvents() if is_stream else None
-
-    def at_done(self, last: Body, reply: Reply) -> Iterator[Body]:
+    def at_done(self) -> list[Body]:
         """The events with what is still held back when the stream says `[DONE]`."""
-        yield from ()
+        return []
+
+    def named(self, source: Body, choice: int = 0) -> Body:
+        """The model writes a tool's name, and some models a call's id."""
+        shown: Body = dict.fromkeys(("name", "namespace"), self.reply.whole)
+        shown |= dict.fromkeys(("id", "call_id"), self.reply.identifier)
+        return harmless(source) | {n: shown[n](source[n], choice) for n in shown if source.get(n)}
+
+    def parts(self, message: Body, choice: int, whole: bool, ends: bool) -> list[Body]:
+        """A message's texts and calls, in order: at least one part, and of a whole reply no more.
+
+        In a stream each part is of one kind, or one call, since some clients read no more.
+        """
+        parts, last = [Body()], None
+        for kind, name, value in self._pieces(message, choice, whole, ends):
+            if last and not whole and (kind is not last or kind is Kind.CALL):
+                parts.append({})
+            parts[-1][name] = parts[-1][name] + value if name in parts[-1] else value
+            last = kind
+        return parts
+
+    def _pieces(
+        self, message: Body, choice: int, whole: bool, ends: bool
+    ) -> Iterator[tuple[Kind, Any, Any]]:
+        for field in self.texts:
+            if (text := message.get(field.name)) not in (None, ""):
+                yield from _held(self.reply.turn_to(choice, field.kind))
+                yield *field, self.reply.feed(choice, field, text, ends=whole)
+        if function := message.get("function_call"):
+            yield from _held(self.reply.turn_to(choice, Kind.CALL))
+            yield Kind.CALL, "function_call", self._function(function, choice, None, whole)
+        for position, call in enumerate(as_objects(message.get("tool_calls") or [])):
+            yield from _held(self.reply.turn_to(choice, Kind.CALL))
+            own = self._function(call.get("function"), choice, index_of(call, position), whole)
+            yield Kind.CALL, "tool_calls", [self.named(call, choice) | {"function": own}]
+        if ends or whole:
+            yield from _held(self.reply.finish(choice))
+
+    def _function(self, source: Any, choice: int, index: int | None, whole: bool) -> Body:
+        own = self.named(source := as_object(source or {}), choice)
+        if isinstance(given := source.get("arguments"), str):
+            own["arguments"] = self.reply.feed(choice, Field(Kind.CALL, index), given, ends=whole)
+        elif given is not None:
+            own["arguments"] = self.reply.arguments(given, choice)
+        return own
 
 
-def as_object(value: Any) -> Body:
-    if not isinstance(value, dict):
-        raise UnreadableError
-    return value
-
-
-def as_objects(value: Any) -> list[Body]:
-    if not isinstance(value, list):
-        raise UnreadableError
-    return [as_object(item) for item in value]
-
-
-def index_of(item: Body, default: int = 0) -> int:
-    index = item.get("index", default)
-    if not isinstance(index, int) or index < 0:
-        raise UnreadableError
-    return index
-
-
-def scalars(source: Body, names: Iterable[str]) -> Body:
-    return {n: source[n] for n in names if n in source and not isinstance(source[n], list | dict)}
-
-
-def counts(source: Body, names: Iterable[str]) -> Body:
-    """Tables of numbers, such as `usage`. A list of numbers could be token ids."""
-    return {name: _numbers(source[name]) for name in names if name in source}
-
-
-def _numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _numbers(item) for key, item in value.items()}
-    return value if isinstance(value, int | float) else None
+def _held(rests: dict[Field, str]) -> Iterator[tuple[Kind, Any, Any]]:
+    for (kind, name), rest in rests.items():
+        if kind is not Kind.CALL:
+            yield kind, name, rest
+        elif name is None:
+            yield kind, "function_call", {"arguments": rest}
+        else:
+            yield kind, "tool_calls", [{"index": name, "function": {"arguments": rest}}]

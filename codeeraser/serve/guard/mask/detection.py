@@ -10,11 +10,13 @@ from copy import copy
 from typing import Any
 
 from codeeraser.core.secret_text import SecretText
+from codeeraser.scan.detectors.randomness import looks_random
+from codeeraser.scan.known.weak import WIDE, is_words
 from codeeraser.scan.personal.labelled import kinds_named
 from codeeraser.serve.guard.mask.known import REACH, KnownSecrets
 from codeeraser.serve.guard.mask.languages import PROSE, file_names, is_code
 from codeeraser.serve.guard.mask.made_up import is_made_up
-from codeeraser.serve.guard.mask.scanner import Match, Secret, TextScanner, looks_random
+from codeeraser.serve.guard.mask.scanner import Match, Secret, TextScanner
 
 # How much earlier text a word is first looked at with, how much it is judged with, and how far
 # back the header of a private key may stand.
@@ -36,7 +38,8 @@ _UNLIKE_A_NAME = re.compile(r"""\d.*[A-Za-z]|[A-Za-z].*\d|[A-Za-z]{16}|["'`]\w+[
 _SHORTEST_UNLIKE, _JUDGED = 8, 256
 _COMMENT = re.compile(r"""#|//|["'`]""")
 # An address, or what may be the first group of a number. After a label, a date or a street.
-_PERSONAL, _LABELLED = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d|[+\d]\d"), re.compile(r"\d|^\W*[^\Wa-z]")
+_PERSONAL = re.compile(r"\w@\w|\d\.\d+\.\d+\.\d|[+\d]\d")
+_LABELLED = re.compile(rf"\d|^\W*[^\Wa-z{WIDE}]")
 _KEY_HEADER = re.compile(r"BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY|Private-Lines|OpenVPN Static key")
 _KEY_LINE, _KEY_GAP = re.compile(r"[A-Za-z0-9+/]{32}"), 400
 
@@ -45,12 +48,9 @@ class Detector:
     def __init__(
         self, known: KnownSecrets, rules: Sequence[Mapping[str, Any]] = (), personal: bool = True
     ) -> None:
-        self._known, self._personal = known, personal
-        scanner = TextScanner(rules, personal)
-        self._scanned, self._by_place = scanner.matches, scanner.by_place
-        # Nothing tells where a match of a user's pattern could start.
-        self._any_word = bool(rules)
-        self._remembered = KnownSecrets()
+        self._known, self._remembered, self._personal = known, KnownSecrets(), personal
+        self._scanner = TextScanner(rules, personal)
+        self._scanned = self._scanner.matches
 
     def anew(self) -> "Detector":
         """One that remembers nothing yet, and shares nothing that it will."""
@@ -64,9 +64,13 @@ class Detector:
         self._remembered.add(secret for secret in secrets if secret.value not in self._known)
         return len(self._remembered) > count
 
+    def knows(self, text: str) -> bool:
+        return bool(self._known.find(text, 0) or self._remembered.find(text, 0))
+
     def warm_up(self) -> None:
-        """The scanner loads rules and grammars on first use, which a request would wait for."""
+        """Rules, grammars and the dictionary load on first use, which a request would wait for."""
         self.find("", f'def f(): password = "{_FILLER}" + ghp_{_FILLER}', "")
+        is_words("dictionary")
 
     def may_start_secret(
         self, before: str, word: str, following: str, was_sent: Callable[[str], bool]
@@ -78,17 +82,21 @@ class Detector:
         """
         near = before[-_NEAR:]
         text, start = near + word, len(near)
-        if self._any_word or _is_unlike_a_name(word) or _key_start(before) is not None:
+        # Nothing tells where a match of a user's pattern could start.
+        if self._scanner.has_own_rules or self._known.lost_may_have_spaces:
+            return True
+        if _is_unlike_a_name(word) or _key_start(before) is not None:
             return True
         if self._personal and _may_be_personal(near, word):
-            return True
-        if self._known.lost and self._known.lost.spaced:
             return True
         for known in (self._known, self._remembered) if self._remembered else (self._known,):
             found = [text[match.start : match.end] for match in known.candidates(text, start)]
             if not all(map(was_sent, (*found, *known.beginnings(text, following)))):
                 return True
-        return self._is_value(text + _FILLER + _CLOSERS, start, len(text), (PROSE, "a.conf"))
+        finished = text + _FILLER + _CLOSERS
+        is_triggered = self._scanner.may_match(finished)
+        values = self._scanned(finished, (PROSE, "a.conf")) if is_triggered else ()
+        return any(match.start < len(text) and start < match.end for match in values)
 
     @staticmethod
     def needs_next_line(before: str, line: str) -> bool:
@@ -124,9 +132,7 @@ class Detector:
             if max(start, match.start) < end and value not in self._known.dismissed:
                 found.append(Match(match.start, end, Secret(value, match.secret.rule)))
         found += self._repeats(window, start)
-        return [
-            match._replace(start=match.start + skipped, end=match.end + skipped) for match in found
-        ]
+        return [own._replace(start=own.start + skipped, end=own.end + skipped) for own in found]
 
     def _repeats(self, text: str, start: int) -> Iterator[Match]:
         """A model makes up passwords from the words of its code. So only what is random counts in
@@ -143,7 +149,9 @@ class Detector:
 
     def _is_made_up(self, secret: Secret) -> bool:
         """A weak password that is no known value belongs to a test or an example."""
-        if secret.rule not in self._by_place or not is_made_up(value := secret.value.reveal()):
+        if secret.rule not in self._scanner.by_place or not is_made_up(
+            value := secret.value.reveal()
+        ):
             return False
         return not self._known.candidates(f"password={value}", 0)
 
@@ -157,7 +165,8 @@ class Detector:
             is_setting = not is_code(names) and text[match.start - 1 : match.start] == "="
             if match.start < len(text) < match.end and (quoted or is_setting):
                 yield match
-        for line in self._scanned(text + _TOKEN_FILLERS[0][:32] + "\n", (PROSE,)):
+        keys = (PROSE,) if _KEY_HEADER.search(text) else ()
+        for line in self._scanned(text + _TOKEN_FILLERS[0][:32] + "\n", keys):
             if line.start < len(text) < line.end and line.secret.rule == "private-key":
                 yield line
         if token := _TOKEN_START.search(text, max(0, len(text) - _LONGEST_TOKEN)):
@@ -165,22 +174,22 @@ class Detector:
 
     def _unfinished_token(self, token: str, offset: int) -> Iterator[Match]:
         """Most formats have one length, so every length is tried, each on a line of its own."""
+        starts = (word.start() for word in re.finditer(r"[A-Za-z0-9]+", token))
+        if not any(_has_secret_part(token[start:]) for start in starts):
+            return
         lines = (
             token + filler[:length]
             for filler in _TOKEN_FILLERS
             for length in range(1, min(len(filler), _LONGEST_TOKEN - len(token)))
         )
         text = "\n".join(lines)
-        for match in self._scanned(text, (PROSE,)):
+        for match in self._scanned(text, (PROSE,)) if self._scanner.may_hold_token(text) else ():
             column = match.start - text.rfind("\n", 0, match.start) - 1
             # The filler would make a token of every name, with any prefix or in the name's middle.
             is_whole = match.secret.rule != "prefixed-token" and not token[:column].endswith("_")
             if is_whole and column < len(token) and _has_secret_part(token[column:]):
                 yield match._replace(start=offset + column, end=offset + len(token))
                 return
-
-    def _is_value(self, text: str, start: int, end: int, names: tuple[str, ...]) -> bool:
-        return any(m.start < end and start < m.end for m in self._scanned(text, names))
 
 
 def _without_misreadings(matches: list[Match], text: str, *, in_code: bool) -> Iterator[Match]:

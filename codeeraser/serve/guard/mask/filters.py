@@ -3,7 +3,7 @@
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from codeeraser.serve.guard.mask.redactor import Part, Redactor
 
@@ -19,8 +19,8 @@ _LONGEST_ESCAPE = 12
 
 
 class TextFilter:
-    def __init__(self, new_redactor: Callable[[], Redactor]) -> None:
-        self._redactor = new_redactor()
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
         self._masking = False
 
     def feed(self, text: str) -> str:
@@ -28,9 +28,6 @@ class TextFilter:
 
     def finish(self) -> str:
         return self._written(self._redactor.finish())
-
-    def look_ahead(self) -> None:
-        self._redactor.look_ahead()
 
     def _written(self, parts: Iterable[Part]) -> str:
         return "".join(self._kept(p) if isinstance(p, str) else self._masked(p) for p in parts)
@@ -47,8 +44,8 @@ class TextFilter:
 class JsonFilter(TextFilter):
     """Judges the text with its escapes undone, and keeps their spelling in what goes out."""
 
-    def __init__(self, new_redactor: Callable[[], Redactor]) -> None:
-        super().__init__(new_redactor)
+    def __init__(self, redactor: Redactor) -> None:
+        super().__init__(redactor)
         # The start of an escape, and how each character that the redactor holds was spelled,
         # with whether it is a digit of a number.
         self._pending = ""

@@ -3,15 +3,20 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import filterfalse
 from typing import NamedTuple
 
 from codeeraser.core.keys import Key
 from codeeraser.core.secret_text import SecretText
-from codeeraser.scan.known.fingerprints import fingerprinted
-from codeeraser.scan.known.forms import forms_of
+from codeeraser.scan.detectors.randomness import looks_random
+from codeeraser.scan.known.fingerprints import Fingerprints
 from codeeraser.scan.known.matcher import Copy, Extent, Matcher
+from codeeraser.scan.known.readings import forms_of
+from codeeraser.scan.known.weak import WIDE
 from codeeraser.scan.records import REQUEST_RULE
-from codeeraser.serve.guard.mask.scanner import Match, Secret, Span, looks_random
+from codeeraser.scan.text.spans import Span
+from codeeraser.serve.guard.mask.scanner import Match, Secret
+from codeeraser.state.guarded import Guarded
 
 # How far before a place a part of a secret may start and still bear on it.
 REACH = 64
@@ -24,19 +29,24 @@ _LINE = re.compile(r"\w[^\r\n]{6,}\w")
 _PREFIX = re.compile(r"(?:[A-Za-z]{1,8}[_-]){1,3}")
 _URL = re.compile(r"https?://")
 _EMAIL = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+")
-_PIECE = re.compile(r"[^\W_]+|\S")
+_PIECE = re.compile(rf"[^\W_{WIDE}]+|\S")
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]++|\d++)++|[A-Z\d]++")
 _ONE_TOKEN = re.compile(r"[A-Za-z0-9+/_-]+")
 
 
-class Lost(NamedTuple):
-    """The secrets that are no longer in any scanned file."""
+# The secrets that are no longer in any scanned file, by their fingerprints under the key.
+Lost = tuple[Key, Mapping[str, Guarded]]
 
-    key: Key
-    # By fingerprint.
-    rules: Mapping[str, str]
-    # One of them may have spaces, and nothing tells which word begins it.
-    spaced: bool
+
+class Found(NamedTuple):
+    """What one scan gives the guard."""
+
+    secrets: frozenset[Secret] = frozenset()
+    # Values that someone marked as no secret, in a baseline.
+    dismissed: frozenset[SecretText] = frozenset()
+    lost: Lost | None = None
+    # Why secrets may be missing, and what to do.
+    problem: str | None = None
 
 
 class KnownSecrets:
@@ -45,9 +55,10 @@ class KnownSecrets:
     def __init__(self) -> None:
         self._secrets: dict[SecretText, Secret] = {}
         self._matcher = Matcher(parts=_blocks)
-        # Values that someone marked as no secret, in a baseline.
         self.dismissed: frozenset[SecretText] = frozenset()
-        self.lost: Lost | None = None
+        self._lost: Fingerprints | None = None
+        # Nothing then tells which word begins it.
+        self.lost_may_have_spaces = False
         # What a person asked to have forgotten counts anywhere, even if it is a common name.
         self._names: set[SecretText] = set()
         # Sorted. Those that hold a space or punctuation, and so may go on after a word's end.
@@ -66,10 +77,18 @@ class KnownSecrets:
         requested = (value for value, secret in new.items() if secret.rule == REQUEST_RULE)
         self._names.update(value for value in requested if not value.reveal().islower())
         forms = (form for value in new for form in forms_of(value.reveal()))
-        self._compound = sorted(
-            [*self._compound, *(f for f in forms if not _ONE_TOKEN.fullmatch(f))]
-        )
+        self._compound = sorted([*self._compound, *filterfalse(_ONE_TOKEN.fullmatch, forms)])
         self._matcher.add(new)
+
+    def learn(self, found: Found) -> None:
+        self.add(found.secrets)
+        self.dismissed = found.dismissed
+        if found.lost:
+            key, lost = found.lost
+            rules = {name: own.rule for name, own in lost.items()}
+            if not self._lost or self._lost.rules != rules:
+                self._lost = Fingerprints(rules, key) if rules else None
+            self.lost_may_have_spaces = any(own.spaced for own in lost.values())
 
     def find(self, text: str, start: int) -> list[Match]:
         """The secrets that end after `start`. A match of a part takes in the rest of its token."""
@@ -93,10 +112,10 @@ class KnownSecrets:
             for copy in sorted(copies, key=lambda copy: -copy.extent)
             if copy.end > start
         ]
-        if (lost := self.lost) and lost.rules:
-            for copy in fingerprinted(text, start, lost.rules, lost.key):
+        if lost := self._lost:
+            for copy in lost.find(text, start):
                 secret = Secret(copy.value, lost.rules[lost.key.fingerprint(copy.value)])
-                found.append(Match(copy.start, copy.end, secret))
+                found.append(Match(copy.start, copy.end, secret, copy.extent is Extent.WHOLE))
         return found
 
 

@@ -13,6 +13,7 @@ _CODE = {
     "a.cpp": r"^#(?:include|define) |\bstd::",
     "a.cs": r"^using System|\{ get;",
     "a.tf": r'^(?:resource|variable|provider) "',
+    "a.kt": r"\bval \w+ ?[=:]|\bfun \w+\(",
     "a.java": r"^\s*(?:public|private|protected) \w|^import [\w.]+;",
     "a.ts": r": (?:string|number|boolean)\b.*[;=]|\binterface \w+ \{",
     "a.js": r"\b(?:const|let|var) [\w{\[]|\bfunction\b ?\w*\(|\) => |^import .* from ",

@@ -3,7 +3,7 @@
 import re
 
 from codeeraser.scan.detectors.names import words_of
-from codeeraser.scan.known.weak import is_weak
+from codeeraser.scan.known.weak import is_common
 
 _STOCK = re.compile(
     r"(?:pass(?:word|wd|phrase)?|pwd?|secret|secure|strong|weak|super|very|simple|complex|valid"
@@ -25,4 +25,4 @@ def is_made_up(value: str) -> bool:
         return True
     others = [word for word in words_of(text) if not _STOCK.fullmatch(word)]
     is_words = re.fullmatch(r"[A-Za-z_.-]+", text) and len(others) == 1
-    return bool(is_words) and not year and is_weak(others[0])
+    return bool(is_words) and not year and is_common(others[0])

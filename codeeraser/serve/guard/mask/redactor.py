@@ -9,11 +9,13 @@ beginnings of known secrets would be quicker, and would let a client spell those
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from codeeraser.core.secret_text import SecretText, encodable
+from codeeraser.scan.known.weak import WIDE
+from codeeraser.scan.text.spans import Span, merged
 from codeeraser.serve.guard.mask.detection import LONGEST_CONTEXT, Detector
-from codeeraser.serve.guard.mask.scanner import Match, Secret, Span, merged
+from codeeraser.serve.guard.mask.scanner import Match, Secret
 
 # How far past a doubtful word its line, and then the next, is waited for.
 _LOOKAHEAD = 200
@@ -21,10 +23,11 @@ _LOOKAHEAD = 200
 LONGEST_WORD, _OVERLAP = 8192, 2048
 _SLICE = 1024
 
-# Chinese and Japanese have no spaces, so each character is a word.
-_WIDE = "\u2e80-\U0010ffff"
 _SPACE = re.compile(r"\s+")
-_WORD = re.compile(rf"[{_WIDE}]|[^\s{_WIDE}]{{1,{LONGEST_WORD}}}+(?=([\s{_WIDE}]))")
+# Chinese and Japanese have no spaces, so a few characters count as a word.
+_WORD = re.compile(
+    rf"[{WIDE}]{{1,8}}+(?=(.))|[^\s{WIDE}]{{1,{LONGEST_WORD}}}+(?=([\s{WIDE}]))", re.DOTALL
+)
 # `name(` need not wait for the arguments, unless it stands where a value does. A bracket alone may
 # open a phone number.
 _NAME_AND_BRACKET = re.compile(r"[A-Za-z_.]{1,15}+\(|\((?=\D)|[A-Za-z_.]{0,15}+[)\[\]{},;]")
@@ -37,12 +40,11 @@ _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*\W*")
 Part = str | int
 
 
-@dataclass(frozen=True)
-class Cursor:
+class Cursor(NamedTuple):
     """The place in the client's text at which the model goes on."""
 
     before: SecretText
-    after: SecretText = SecretText("")  # noqa: RUF009 (it is immutable)
+    after: SecretText = SecretText("")
     # The reply answers the text, as in a chat, and most likely does not continue its last word.
     answers: bool = False
 
@@ -59,8 +61,7 @@ class Redactor:
         self._was_sent, self._on_mask = was_sent, on_mask
         # The text before `_held`, as it was written, and how much of it is the model's.
         self._before = encodable(cursor.before.reveal()[-LONGEST_CONTEXT:])
-        self._generated = 0
-        self._held = ""
+        self._generated, self._held = 0, ""
         # The length of the word that `_held` starts with, if that is known to be doubtful.
         self._doubtful = 0
         # A secret ran up to the end of what was judged, and goes on to the end of its token.
@@ -76,12 +77,7 @@ class Redactor:
 
     def finish(self) -> Iterator[Part]:
         """What was held back. Call it only if the model has ended the text."""
-        yield from self._advance(ended=True)
-
-    def look_ahead(self) -> None:
-        """Have the secrets in what is held back remembered, for a text that comes after this."""
-        matches = self._to_hide(encodable(self._held) + "\n", None) if self._held else []
-        self._detector.remember(match.secret for match in matches)
+        return self._advance(ended=True)
 
     def _advance(self, *, ended: bool) -> Iterator[Part]:
         while held := self._held:

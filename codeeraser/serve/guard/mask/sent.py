@@ -5,10 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 
 from codeeraser.core.secret_text import SecretText
-from codeeraser.scan.encoded_text import base64_at
-from codeeraser.scan.escapes import unescaped
-from codeeraser.scan.known.forms import LINE_BREAK
-from codeeraser.scan.known.readings import readings
+from codeeraser.scan.known.readings import LINE_BREAK, readings
+from codeeraser.scan.text.encoded import base64_at, unescaped
 
 # Without its quotes, indentation, diff mark and line number.
 _LINE = re.compile(r"\W*+(?:\d++[ ]?[\t:|\u2192]\W*+)?(.*\w)?")

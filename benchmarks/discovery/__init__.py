@@ -1,0 +1,1 @@
+"""What `probe --discover` finds of the secrets that no rule does."""

@@ -1,0 +1,1 @@
+"""Which parts of a value cannot be guessed, and what else could stand there."""

@@ -1,0 +1,1 @@
+"""Letting the model show what it has memorized, also where no rule sees a secret."""

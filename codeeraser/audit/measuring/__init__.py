@@ -1,0 +1,1 @@
+"""From a model's readings to evidence. Nothing here knows a threshold."""

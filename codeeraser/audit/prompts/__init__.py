@@ -1,0 +1,1 @@
+"""The prompts after which a secret is tried."""

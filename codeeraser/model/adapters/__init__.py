@@ -1,0 +1,1 @@
+"""LoRA adapters: reading, attaching and merging them."""

@@ -1,0 +1,1 @@
+"""The devices, their memory, and where a model's weights go."""

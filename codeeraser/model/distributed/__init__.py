@@ -1,0 +1,1 @@
+"""Several processes that share a job, each with the model or a shard of it."""

@@ -1,0 +1,1 @@
+"""Passes through a transformers network: its layers, its logits and their precision."""

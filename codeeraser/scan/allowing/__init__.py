@@ -1,0 +1,1 @@
+"""Which findings stop a commit: comments, baselines, allowlists and confidence."""

@@ -1,0 +1,1 @@
+"""Listing and reading what there is to scan: on disk, in git, and in Git LFS."""

@@ -1,1 +1,0 @@
-"""Another scanner's findings, taken as input."""

@@ -1,0 +1,1 @@
+"""Reading a text: its language, its lines, and the encoded text inside it."""
