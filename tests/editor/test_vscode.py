@@ -18,7 +18,7 @@ from codeeraser.core.storage import locked
 from codeeraser.state.layout import ERASE_LOCK
 from tests.cli.running import codeeraser
 from tests.editor.processes import marked
-from tests.editor.vscode import point_at, until_visible, vscode
+from tests.editor.vscode import choose, point_at, until_visible, vscode
 from tests.lsp.client import eventually, is_gone
 from tests.lsp.test_notebooks import notebook
 from tests.nightly import scorer
@@ -55,28 +55,24 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
         error, warning = page.locator(".squiggly-error"), page.locator(".squiggly-warning")
         toasts = page.locator(".notifications-toasts")
         status(page, "6 secrets: 6 unprobed · Choose the Model").click()
-        until_visible(
-            page.get_by_text("Erase what it has memorized"), row(page, "Get Started").click
-        )
+        choose(page, "Get Started", page.get_by_text("Erase what it has memorized"))
         assert page.get_by_text("Install the program").count() == 0
         page.screenshot(path=tmp_path / "first-run.png")
 
-        row(page, "Next: Choose the Model").click()
-        expect(page.get_by_role("option", name="team/coder")).to_be_visible()
+        choose(page, "Next: Choose the Model", page.get_by_role("option", name="team/coder"))
         page.get_by_role("option", name="models/tiny-coder").click()
         expect(status(page, "6 secrets: 4 memorized, 2 not-memorized")).to_be_visible()
         settings = workspace / ".vscode/settings.json"
         saved = is_saved(settings, {"codeeraser.model": "models/tiny-coder"})
-        # The view is drawn after the status bar, and its rows move until the job has ended.
         row(page, "Next: Erase All").wait_for()
 
         # It has the value of web/billing.js, and the two share a row.
-        row(page, "study.ipynb, cell 2").click()
+        choose(page, "study.ipynb, cell 2", tab(page, "study.ipynb"))
         expect(page.locator(".notebook-editor .squiggly-error")).to_have_count(1)
         page.screenshot(path=tmp_path / "notebook.png")
         close(page, "study.ipynb")
 
-        row(page, "app/db.py:4").click()
+        choose(page, "app/db.py:4", tab(page, "db.py"))
         for squiggle, name in ((error, "DB_PASSWORD"), (warning, "GITLAB_TOKEN")):
             expect(squiggle).to_have_count(1)
             line = page.locator(".view-line", has_text=re.compile(f"^{name}"))
@@ -112,19 +108,19 @@ def test_from_the_first_run_to_the_command_that_serves_an_adapter(
         page.screenshot(path=tmp_path / "result.png")
 
         row(page, "Next: Erase All").wait_for()
-        row(page, "Serve the Adapter").click()
+        choose(page, "Serve the Adapter", tab(page, "Serve Release 1"))
         expect(shown_page(page)).to_contain_text("vllm serve")
         page.screenshot(path=tmp_path / "serve.png")
         close(page, "Serve Release 1")
 
         row(page, "Next: Erase All").wait_for()
-        row(page, "Open Report").click()
+        choose(page, "Open Report", tab(page, "Report of Release 1"))
         expect(shown_page(page)).to_contain_text("Erasure report: release 1")
         expect(shown_page(page)).to_have_css("color-scheme", "dark")
         page.screenshot(path=tmp_path / "report.png")
         close(page, "Report of Release 1")
 
-        row(page, "app/db.py:4").click()
+        choose(page, "app/db.py:4", tab(page, "db.py"))
         quick_fix(page, "DB_PASSWORD", "Show what the model types")
         expect(shown_page(page)).to_contain_text("With release 1")
         page.screenshot(path=tmp_path / "completion.png")
@@ -164,8 +160,9 @@ def test_each_of_two_folders_has_its_own_model_and_rows(
     ) as page:
         page.set_viewport_size({"width": 1300, "height": 900})
         status(page, "9 secrets: 6 unprobed, 1 unverifiable, 1 erased").click()
-        row(page, "repository · Model: none chosen").click()
-        page.get_by_role("option", name="models/tiny-coder").click()
+        option = page.get_by_role("option", name="models/tiny-coder")
+        choose(page, "repository · Model: none chosen", option)
+        option.click()
         expect(status(page, "9 secrets: 4 memorized, 1 unverifiable, 1 erased")).to_be_visible()
         expect(page.locator(".notifications-toasts")).to_contain_text("repository: Probed: 4 mem")
         settings = workspace / ".vscode/settings.json"
@@ -175,19 +172,22 @@ def test_each_of_two_folders_has_its_own_model_and_rows(
 
         reload(page)
         row(page, "Next: Erase All").wait_for()
-        row(page, "Write It to codeeraser.toml").click()
+        unsaved = row(page, "Write It to codeeraser.toml")
+        choose(
+            page, "Write It to codeeraser.toml", page.get_by_role("tree").filter(has_not=unsaved)
+        )
         is_saved(settings, {})
-        row(page, "Write It to codeeraser.toml").wait_for(state="detached")
         assert "4 memorized" in codeeraser(workspace, "status").out
         assert 'model = "models/tiny-coder"' in (workspace / "codeeraser.toml").read_text()
 
-        row(page, "bank · Was at a.py:1").click()
-        row(page, "Mark as rotated").click()
-        page.locator(".quick-input-widget input[type=text]").fill("2024-02-29")
+        day = page.locator(".quick-input-widget input[type=text]")
+        choose(page, "bank · Was at a.py:1", row(page, "Mark as rotated"))
+        choose(page, "Mark as rotated", day)
+        day.fill("2024-02-29")
         page.keyboard.press("Enter")
         expect(row(page, "Was at a.py:1")).to_contain_text("rotated on 2024-02-29")
 
-        row(page, "Open Report").click()
+        choose(page, "Open Report", tab(page, "Report of Release"))
         expect(shown_page(page)).to_contain_text("1 secret could not be checked")
         bank.run("releases", "rollback")
         expect(shown_page(page)).to_contain_text("This page is out of date")
@@ -195,7 +195,7 @@ def test_each_of_two_folders_has_its_own_model_and_rows(
         expect(row(page, "bank · Release 1")).to_contain_text("damaged")
         page.screenshot(path=tmp_path / "outdated.png")
 
-        row(page, "repository/app/db.py:4").click()
+        choose(page, "repository/app/db.py:4", tab(page, "db.py"))
         hover(page, page.locator(".squiggly-error")).get_by_text("Mark it as not a secret").click()
         page.get_by_role("button", name="Mark anyway").click()
         expect(status(page, "8 secrets")).to_be_visible()
@@ -224,9 +224,12 @@ def reload(page):
 
 def close(page, title):
     """By its button: on Linux, a middle click may also paste into the editor below."""
-    tab = page.get_by_role("tab", name=title)
-    tab.get_by_role("button", name="Close").click()
-    tab.wait_for(state="detached")
+    tab(page, title).get_by_role("button", name="Close").click()
+    page.get_by_role("tab", name=title).wait_for(state="detached")
+
+
+def tab(page, title):
+    return page.get_by_role("tab", name=title, selected=True)
 
 
 def status(page, words):
@@ -296,8 +299,9 @@ def test_an_untrusted_workspace_starts_nothing_of_its_own_and_the_program_is_ins
     with vscode(tools, vsix, home, file, workspace, path=on_path, trusted=False, **how) as page:
         toasts = page.locator(".notifications-toasts")
         status(page, "CodeEraser is off").click()
-        row(page, "Next: Install CodeEraser").click()
-        page.get_by_role("dialog").get_by_role("button", name="Install", exact=True).click()
+        install = page.get_by_role("dialog").get_by_role("button", name="Install", exact=True)
+        choose(page, "Next: Install CodeEraser", install)
+        install.click()
         expect(page.locator(".squiggly-warning")).to_have_count(2)
         (server,) = ours(home, "lsp")
         assert "globalStorage" in server.cmdline()[0]

@@ -91,23 +91,40 @@ def _page(home):
         page.set_default_timeout(1000 * PATIENCE)
         try:
             yield page
-        except Exception:
+        except Exception as error:
             page.screenshot(path=home / "failure.png")
+            parts = page.locator(".sidebar, .tabs-container, .notifications-toasts, .statusbar")
+            error.add_note(f"The window shows: {parts.all_inner_texts()}")
             raise
         finally:
             browser.close()
 
 
-def until_visible(locator, act):
+def until_visible(locator, act, seconds=5):
     """Repeats `act`, since a redraw or a notification can close what it opened."""
 
     def attempt():
         act()
         with suppress(AssertionError):
-            expect(locator).to_be_visible(timeout=5000)
-        return locator.is_visible()
+            expect(locator).to_be_visible(timeout=1000 * seconds)
+            return True
+        return False
 
     eventually(attempt, locator)
+
+
+def choose(page, words, until):
+    """Clicks the row with those words. A list gives its elements to other rows when it is redrawn,
+    so the page finds the row and clicks it in one go. VS Code drops a click during a redraw.
+    """
+    rows = page.get_by_role("treeitem")
+    script = "(rows, words) => rows.find((row) => row.textContent.includes(words))?.click()"
+
+    def click():
+        rows.filter(has_text=words).wait_for()
+        rows.evaluate_all(script, words)
+
+    until_visible(until, click, seconds=30)
 
 
 def point_at(page, locator):
