@@ -36,7 +36,7 @@ def headers(model: str, seed: int, small: bool, _scratch: Path) -> Case:
     if not paths:
         raise SystemExit(f"{HEADERS} has no headers. Install linux-libc-dev.")
     chosen = Random(seed).sample(paths, _SMALL_HEADERS) if small else paths
-    return Case(chosen, {"model": model}, tokens_per_value=1500)
+    return Case(chosen, {"model": model, "seed": seed}, tokens_per_value=1500)
 
 
 def natural(way: str, seed: int, small: bool, scratch: Path, every: int = 1) -> Case:

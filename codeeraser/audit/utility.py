@@ -96,12 +96,14 @@ def measure_utility(
 
 
 def share_of_limit(utility: Utility) -> float:
-    """How much of its limit the worst check has used up, less what may be luck."""
+    """How much of its limit the worst check has used up, less what may be luck. Nothing is taken
+    off perplexity: its rise lies in a few rows, so its error is as large as the rise itself.
+    """
 
     def used(check: DamageCheck) -> float:
         error = check.margin / _INTERVAL
         if check.is_perplexity:
-            return (check.after / check.before - 1 - error) / MOST_DAMAGE
+            return (check.after / check.before - 1) / MOST_DAMAGE
         worse = (check.after - check.before) * (1 if check.name == "repetition" else -1)
         # The user has named each row of a retain set, so no loss there is put down to luck.
         errors = {"retain-set": 0, "gain": 1}.get(check.name, _INTERVAL)

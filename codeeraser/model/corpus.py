@@ -25,7 +25,7 @@ _FEWEST_TOKENS = 32
 # what `erase` held out, whatever the seed or the working directory.
 _PARTS = {
     "retain": (range(6), 72, 96, 4),
-    "stopping": (range(6, 7), 8, 12, 1),
+    "stopping": (range(6, 7), 24, 12, 1),
     "held_out": (range(7, 10), 64, 64, 2),
 }
 _NUMBER_ROWS = {"retain": 48, "stopping": 4}

@@ -29,8 +29,9 @@ from codeeraser.unlearn.schedule import Target
 from codeeraser.unlearn.stopping_rule import Patience, Watch
 from codeeraser.unlearn.trainer import State, Trainer, copy_weights, set_weights
 
-# The first and least retain weight where no reference holds the model in place.
-_WEIGHT_WITHOUT_REFERENCE = 3.0
+# The first retain weight where no reference holds the model in place. What pre-training left
+# yields to small steps, and larger ones also undo the recall of the text around it.
+_WEIGHT_WITHOUT_REFERENCE = 10.0
 # The default budget is so many steps, and so many epochs besides.
 _SPARE_STEPS, _MOST_EPOCHS = 120, 30
 # After so many corrections, a secret that still fails gets a round of training.
@@ -135,14 +136,13 @@ class _Loop:
         fresh = [n for n, one in enumerate(self._owners) if one.fingerprint not in task.covered]
         epoch = math.ceil(len(self._targets) / recipe.batch_size)
         is_free = recipe.method.uses_decoys and not model.reference
-        self._least_weight = _WEIGHT_WITHOUT_REFERENCE if is_free else 1.0
         checkpoint = Checkpoint(task.checkpoints, key.digest("job", repr(job)))
         self.trainer = Trainer(
             recipe,
             task.corpus,
             progress,
             recipe.max_steps or _SPARE_STEPS + _MOST_EPOCHS * epoch,
-            State(retain_weights=[self._least_weight], failing=fresh),
+            State(retain_weights=[_WEIGHT_WITHOUT_REFERENCE if is_free else 1.0], failing=fresh),
             checkpoint if recipe.writes_adapter else None,
             task.deadline,
         )
@@ -257,7 +257,7 @@ class _Loop:
         """The next round's weight on the retain term. It holds where damage begins to be high."""
         self._too_damaged = damage >= 1
         weight = last * min(max(damage / _HIGH_DAMAGE, 0.5), 2)
-        self.trainer.state.retain_weights.append(round(max(weight, self._least_weight), 2))
+        self.trainer.state.retain_weights.append(round(max(weight, 1.0), 2))
 
     def _report(self, title: str, failing: Sequence[int], damage: str) -> None:
         trainer, state = self.trainer, self.trainer.state
