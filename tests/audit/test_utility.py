@@ -1,6 +1,7 @@
 """Each damage check fails an adapter that deserves it."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,9 @@ from codeeraser.audit.utility import (
     copying_checks,
     is_settled,
     measure_utility,
+    perplexity_check,
     repeated_grams,
+    share_of_limit,
 )
 from codeeraser.core.progress import Progress
 from codeeraser.model.adapters import attached as adapters
@@ -30,6 +33,14 @@ def failed(model, code):
     utility = measure_utility(model, code, Progress(), skills=GATE.skills)
     assert utility.passed == all(check.passed for check in utility.checks)
     return {check.name for check in utility.checks if not check.passed}
+
+
+def test_a_rise_in_perplexity_that_lies_in_one_row_counts_in_full():
+    sums = np.full((8, 2), 100.0)
+    sums[0, 1] += 24
+    check = perplexity_check("own-code", Change.of(np.full(8, 100.0), sums))
+    assert not check.passed
+    assert share_of_limit(SimpleNamespace(checks=[check])) == pytest.approx(1.52, abs=0.01)
 
 
 def test_the_error_is_between_rows():
