@@ -171,8 +171,10 @@ class _Loop:
             state.failing = self._watch.failing(self._targets, far_off=True)
             title = f"Round {len(state.retain_weights)}"
             self._report(title, state.failing, f"damage at {damage:.0%} of its limit")
-            self._weigh(damage, state.retain_weights[-1])
             self._has_stalled = patience.has_run_out(self._watch.left + damage, steps)
+            # Secrets that resist may use all of the allowed damage.
+            aim = 1 if state.failing or not patience.has_gained else _HIGH_DAMAGE
+            self._weigh(damage, state.retain_weights[-1], aim)
         return False
 
     def learn_from(
@@ -253,10 +255,10 @@ class _Loop:
             raise self.trainer.diverged("perplexity on ordinary code has more than doubled")
         return share_of_limit(utility)
 
-    def _weigh(self, damage: float, last: float) -> None:
-        """The next round's weight on the retain term. It holds where damage begins to be high."""
+    def _weigh(self, damage: float, last: float, aim: float = _HIGH_DAMAGE) -> None:
+        """The next round's weight on the retain term. It holds where the damage is at `aim`."""
         self._too_damaged = damage >= 1
-        weight = last * min(max(damage / _HIGH_DAMAGE, 0.5), 2)
+        weight = last * min(max(damage / aim, 0.5), 2)
         self.trainer.state.retain_weights.append(round(max(weight, 1.0), 2))
 
     def _report(self, title: str, failing: Sequence[int], damage: str) -> None:

@@ -74,6 +74,10 @@ class Patience:
     _least: float = math.inf
     _since: float = 0
 
+    @property
+    def has_gained(self) -> bool:
+        return self._since == 0
+
     def has_run_out(self, left: float, steps: int = FULL_ROUND) -> bool:
         """A round of ascent may be a single step, so a short round counts for less."""
         self._since += min(steps / FULL_ROUND, 1)
